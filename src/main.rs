@@ -1,1 +1,5 @@
-fn main(){}
+//! The `windrow` binary.
+
+fn main() -> std::process::ExitCode {
+    windrow::main(std::env::args_os())
+}

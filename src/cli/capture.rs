@@ -1,0 +1,57 @@
+//! The lines of `replay --capture`: what `mosquitto_sub -F %j` prints in, a result with its topic out.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use chrono::DateTime;
+
+use crate::model::{
+    json::Json,
+    message::Publication,
+    outcome::{Reason, Rejection},
+    time::Timestamp,
+};
+
+pub struct Captured {
+    pub time: Timestamp,
+    pub topic: String,
+    pub retained: bool,
+    pub payload: Vec<u8>,
+}
+
+pub fn parse(line: &[u8]) -> Result<Captured, Rejection> {
+    let fault = |problem: &str| Reason::Unreadable.because(format!("not a line from `mosquitto_sub -F %j`: {problem}"));
+    let line = str::from_utf8(line).map_err(|_| fault("it is not UTF-8 text"))?;
+    let entry = Json::parse(line).map_err(|_| fault("it is not JSON"))?;
+    let text = |key| if let Some(Json::Text(text)) = entry.member(key) { Some(text.as_ref()) } else { None };
+    let time = text("tst").and_then(time).ok_or_else(|| fault("tst is not a time like 2026-03-10T08:00:01Z+0100"))?;
+    let topic = text("topic").ok_or_else(|| fault("it has no topic"))?.to_owned();
+    let payload = match (text("payload_base64"), entry.member("payload")) {
+        (Some(encoded), _) => BASE64_STANDARD.decode(encoded).map_err(|_| fault("payload_base64 is not base64"))?,
+        (None, None | Some(Json::Null)) => Vec::new(),
+        (None, Some(Json::Text(text))) => text.as_bytes().to_vec(),
+        // `-F %J` prints the payload as JSON.
+        (None, Some(json)) => json.to_string().into_bytes(),
+    };
+    let retained = matches!(entry.member("retain").and_then(Json::scalar_text).as_deref(), Some("1" | "true"));
+    Ok(Captured { time, topic, retained, payload })
+}
+
+/// Mosquitto writes local time, a `Z` that means nothing, and then the true offset.
+fn time(text: &str) -> Option<Timestamp> {
+    let text: Cow<'_, str> = match text.split_once('Z') {
+        Some((local, offset)) if !offset.is_empty() => format!("{local}{offset}").into(),
+        _ => text.into(),
+    };
+    let time = text.parse::<DateTime<chrono::FixedOffset>>().ok()?;
+    (0..=9999).contains(&chrono::Datelike::year(&time)).then(|| time.timestamp_millis())
+}
+
+pub fn write(out: &mut impl Write, result: Publication<'_>) -> io::Result<()> {
+    write!(out, "{{\"topic\":{},\"retain\":{},\"payload\":", Json::text(result.topic), result.retain)?;
+    out.write_all(result.payload)?;
+    out.write_all(b"}")
+}

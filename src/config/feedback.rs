@@ -1,0 +1,39 @@
+//! Refuses results that would come round to the aggregate that made them, directly or by way of others.
+
+use super::{error::Fault, setting::Table};
+use crate::{model::text::Quoted, plan::Aggregate};
+
+pub fn check(aggregates: &[Aggregate], tables: &[Table<'_>]) -> Result<(), Fault> {
+    let readers_of = |writer: &Aggregate| {
+        let topic = writer.output.topic.specimen();
+        (0..aggregates.len()).filter(|&reader| aggregates[reader].route.takes(&topic)).collect()
+    };
+    let readers: Vec<Vec<usize>> = aggregates.iter().map(readers_of).collect();
+    let Some(looped) = (0..aggregates.len()).find(|&index| comes_round(index, &readers)) else { return Ok(()) };
+    let aggregate = &aggregates[looped];
+    let route = if readers[looped].contains(&looped) { "" } else { ", by way of another" };
+    let problem = format!(
+        "results on {} would come round to the aggregate {} again{route}",
+        Quoted(aggregate.output.topic.as_str()),
+        Quoted(&aggregate.name),
+    );
+    let specimen = aggregate.output.topic.specimen();
+    let fixed_levels: Vec<_> = specimen.split('/').take_while(|level| !level.contains('\0')).collect();
+    let fix = match fixed_levels[..] {
+        [] => "begin publish with a fixed level, and narrow subscribe or exclude that level".into(),
+        _ => format!("narrow subscribe, change publish, or add exclude = {}", Quoted(&(fixed_levels.join("/") + "/#"))),
+    };
+    let key = if tables[looped].get("publish").is_some() { "publish" } else { "subscribe" };
+    Err(tables[looped].fault(key, &problem, &fix))
+}
+
+fn comes_round(start: usize, readers: &[Vec<usize>]) -> bool {
+    let mut reached = vec![false; readers.len()];
+    let mut pending = readers[start].clone();
+    while let Some(index) = pending.pop() {
+        if !std::mem::replace(&mut reached[index], true) {
+            pending.extend(&readers[index]);
+        }
+    }
+    reached[start]
+}

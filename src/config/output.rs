@@ -1,0 +1,56 @@
+//! The settings of an `[[aggregate]]` that shape its results.
+
+use super::{
+    error::Fault,
+    setting::{Setting, Table},
+};
+use crate::{
+    model::{
+        message::Qos,
+        path::Path,
+        template::{DEFAULT_NAME, Template},
+        time::Zone,
+    },
+    plan::{Keep, Output},
+};
+
+pub fn read(table: &Table<'_>, name: &str, zone: Zone) -> Result<Output, Fault> {
+    let fix = "write a topic, such as \"aggregates/{name}\"";
+    let topic = table.read("publish", |topic| topic.parsed(fix, |text| Template::parse(text, name)))?;
+    let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
+    Ok(Output {
+        topic: topic.unwrap_or_else(|| default_topic(name)),
+        qos: qos.unwrap_or(Qos::AtLeastOnce),
+        retain: table.flag("retain", false)?,
+        target: table.read("target_property", target)?.flatten(),
+        keep: table.read("keep_properties", keep)?.unwrap_or(Keep::Everything),
+        include_start: table.flag("include_start", false)?,
+        zone,
+    })
+}
+
+fn default_topic(name: &str) -> Template {
+    let text = if name == DEFAULT_NAME { "aggregates/{name}" } else { "aggregates/{aggregate}/{name}" };
+    Template::parse(text, name).expect("the default topics are valid")
+}
+
+fn target(setting: Setting<'_>) -> Result<Option<Path>, Fault> {
+    let path = setting.optional_path()?;
+    if path.as_ref().is_some_and(|path| path.as_str().split('.').any(str::is_empty)) {
+        return Err(setting.fault("a part of the path is empty", "write a path such as \"data.summary\""));
+    }
+    Ok(path)
+}
+
+fn keep(setting: Setting<'_>) -> Result<Keep, Fault> {
+    match setting.as_flag() {
+        Some(true) => Ok(Keep::Everything),
+        Some(false) => Ok(Keep::Nothing),
+        None if setting.text().is_ok_and(|text| ["true", "false"].contains(&text.to_lowercase().as_str())) => {
+            Err(setting.fault("in quotes, this is the name of a property", "write true or false, without quotes"))
+        }
+        None => {
+            setting.list(Setting::path).map(|paths| if paths.is_empty() { Keep::Nothing } else { Keep::Only(paths) })
+        }
+    }
+}

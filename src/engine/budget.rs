@@ -1,0 +1,43 @@
+//! `max_memory`: the account of all that the engine holds.
+//!
+//! Weights are fixed estimates for a 64-bit machine and never `size_of` or a capacity, so that a journal replays to the
+//! same state on every architecture, and after a restore.
+
+use crate::model::outcome::{Reason, Rejection};
+
+pub struct Budget {
+    limit_bytes: u64,
+    used_bytes: u64,
+}
+
+impl Budget {
+    pub fn new(limit_bytes: u64) -> Self {
+        Budget { limit_bytes, used_bytes: 0 }
+    }
+
+    /// New groups leave the last eighth to the known ones, which may need more than they hold now.
+    pub fn admit_newcomer(&self, bytes: u64) -> Result<(), Rejection> {
+        if self.used_bytes + bytes > self.limit_bytes - self.limit_bytes / 8 {
+            return Err(Reason::OutOfMemory.because("a new group would pass max_memory"));
+        }
+        Ok(())
+    }
+
+    pub fn room(&self) -> u64 {
+        self.limit_bytes.saturating_sub(self.used_bytes)
+    }
+
+    pub fn charge(&mut self, bytes: u64) {
+        self.used_bytes += bytes;
+    }
+
+    pub fn release(&mut self, bytes: u64) {
+        debug_assert!(bytes <= self.used_bytes, "more was released than charged");
+        self.used_bytes = self.used_bytes.saturating_sub(bytes);
+    }
+
+    #[cfg(test)]
+    pub fn used_bytes(&self) -> u64 {
+        self.used_bytes
+    }
+}

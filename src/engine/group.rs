@@ -1,0 +1,196 @@
+//! The table of an aggregate's groups: finds them by key, limits their number, and forgets the silent ones.
+
+use std::{
+    cmp::{Ordering, Reverse},
+    collections::BinaryHeap,
+    hash::{BuildHasher, RandomState},
+    ops::{Index, IndexMut},
+};
+
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+use slab::Slab;
+
+use super::budget::Budget;
+use crate::model::{
+    outcome::{Reason, Rejection},
+    text::Quoted,
+    time::{Millis, Timestamp},
+};
+
+/// A group's entry, its place in the indexes, and the allocator's share.
+const GROUP_WEIGHT: u64 = 240;
+
+/// Space in which a key is put together, so that finding a known group allocates nothing.
+#[derive(Default)]
+pub struct KeyBuffer(Vec<u8>);
+
+impl KeyBuffer {
+    pub fn set_name(&mut self, name: &str) {
+        self.0.clear();
+        self.0.extend_from_slice(name.as_bytes());
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Key(#[serde(with = "serde_bytes")] Box<[u8]>);
+
+impl Key {
+    pub fn name(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default()
+    }
+
+    /// The order in which results that close together are published.
+    pub fn order(&self, other: &Key) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+/// Stays the same for as long as the group is known, and may then be given to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupId(u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group<T> {
+    pub key: Key,
+    pub last_seen: Timestamp,
+    pub state: T,
+}
+
+pub struct Groups<T> {
+    entries: Slab<Group<T>>,
+    index: HashTable<GroupId>,
+    hasher: RandomState,
+    /// One entry per group, at or before the time at which it may be forgotten. Samples do not touch it.
+    reviews: BinaryHeap<Reverse<(Timestamp, GroupId)>>,
+    limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub max_groups: u64,
+    pub forget_after: Millis,
+    /// What a group needs in order to count a sample. It is charged for as long as the group is known, so that
+    /// newcomers cannot take it.
+    pub reserved_bytes: u64,
+}
+
+impl<T: Default> Groups<T> {
+    pub fn new(limits: Limits) -> Self {
+        Groups {
+            entries: Slab::new(),
+            index: HashTable::new(),
+            hasher: RandomState::new(),
+            reviews: BinaryHeap::new(),
+            limits,
+        }
+    }
+
+    pub fn find(&self, key: &[u8]) -> Option<GroupId> {
+        self.index.find(self.hasher.hash_one(key), |&id| *self[id].key.0 == *key).copied()
+    }
+
+    /// Adds a group, if there is room for it and for the `first_bytes` that its first sample will take.
+    pub fn admit(
+        &mut self,
+        key: &[u8],
+        time: Timestamp,
+        first_bytes: u64,
+        budget: &mut Budget,
+    ) -> Result<GroupId, Rejection> {
+        let key = Key(key.into());
+        if self.entries.len() as u64 >= self.limits.max_groups {
+            let (name, limit) = (Quoted(key.name()), self.limits.max_groups);
+            return Err(Reason::TooManyGroups.because(format!("{name} is new, and max_groups is {limit}")));
+        }
+        budget.admit_newcomer(self.weight(&key) + first_bytes)?;
+        Ok(self.insert(Group { key, last_seen: time, state: T::default() }, budget))
+    }
+
+    /// Charges for the group, but not for what its state has gathered.
+    pub fn insert(&mut self, group: Group<T>, budget: &mut Budget) -> GroupId {
+        budget.charge(self.weight(&group.key));
+        let (hash, review) = (self.hasher.hash_one(&*group.key.0), group.last_seen + self.limits.forget_after);
+        let id = GroupId(self.entries.insert(group).try_into().expect("max_groups fits in 32 bits"));
+        self.index.insert_unique(hash, id, |id| self.hasher.hash_one(&*self.entries[id.0 as usize].key.0));
+        self.reviews.push(Reverse((review, id)));
+        id
+    }
+
+    /// Removes one group that has been silent for `forget_after` at `time`, unless `needed_until` gives a later time
+    /// for it. The caller releases what its state has gathered.
+    pub fn pop_silent(
+        &mut self,
+        time: Timestamp,
+        needed_until: impl Fn(&T) -> Option<Timestamp>,
+        budget: &mut Budget,
+    ) -> Option<T> {
+        while let Some(&Reverse((review, id))) = self.reviews.peek()
+            && review <= time
+        {
+            self.reviews.pop();
+            let group = &self[id];
+            let expiry = group.last_seen + self.limits.forget_after;
+            match if expiry > time { Some(expiry) } else { needed_until(&group.state) } {
+                Some(later) => self.reviews.push(Reverse((later.max(time + 1), id))),
+                None => return Some(self.remove(id, budget)),
+            }
+        }
+        None
+    }
+
+    /// The clock has stepped, which is no silence.
+    pub fn shift_time(&mut self, step: Millis) {
+        self.entries.iter_mut().for_each(|(_, group)| group.last_seen += step);
+        self.reviews =
+            self.iter().map(|(id, group)| Reverse((group.last_seen + self.limits.forget_after, id))).collect();
+    }
+
+    pub fn get(&self, id: GroupId) -> Option<&Group<T>> {
+        self.entries.get(id.0 as usize)
+    }
+
+    /// In no particular order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (GroupId, &Group<T>)> {
+        self.entries.iter().map(|(index, group)| (GroupId(index as u32), group))
+    }
+
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries.iter_mut().map(|(_, group)| &mut group.state)
+    }
+
+    pub fn sort(&self, ids: &mut [GroupId]) {
+        ids.sort_unstable_by(|&a, &b| self[a].key.order(&self[b].key));
+    }
+
+    fn remove(&mut self, id: GroupId, budget: &mut Budget) -> T {
+        let group = self.entries.remove(id.0 as usize);
+        if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(&*group.key.0), |&other| other == id) {
+            entry.remove();
+        }
+        budget.release(self.weight(&group.key));
+        group.state
+    }
+
+    fn weight(&self, key: &Key) -> u64 {
+        GROUP_WEIGHT + self.limits.reserved_bytes + key.0.len() as u64
+    }
+}
+
+impl<T> Index<GroupId> for Groups<T> {
+    type Output = Group<T>;
+
+    fn index(&self, id: GroupId) -> &Group<T> {
+        &self.entries[id.0 as usize]
+    }
+}
+
+impl<T> IndexMut<GroupId> for Groups<T> {
+    fn index_mut(&mut self, id: GroupId) -> &mut Group<T> {
+        &mut self.entries[id.0 as usize]
+    }
+}

@@ -1,0 +1,141 @@
+//! The engine: messages and time go in, results come out.
+//!
+//! It reads no clock, file or socket, and no output depends on hash order, so the same inputs always give the same
+//! bytes. The service, `replay`, crash recovery and the tests all drive it in the same way: call [`Engine::handle`]
+//! for each input, and with [`Input::Timeout`] whenever [`Engine::is_due`] says so. Results go straight to a [`Sink`],
+//! so that a close of any size needs no buffer here.
+
+mod aggregate;
+mod budget;
+mod clock;
+mod decode;
+mod group;
+mod last;
+mod sample;
+mod shape;
+mod statistics;
+#[cfg(test)]
+pub mod tests;
+mod window;
+
+use self::{
+    aggregate::Aggregate,
+    budget::Budget,
+    clock::{Clock, Tick},
+    decode::Decoder,
+};
+use crate::{
+    model::{
+        message::{Input, Message, Publication},
+        outcome::Outcome,
+        time::{Millis, Now},
+    },
+    plan::Plan,
+};
+
+/// Takes what the engine gives, in order.
+pub trait Sink {
+    fn result(&mut self, result: Publication<'_>);
+
+    /// `aggregate` is a position in the plan.
+    fn outcome(&mut self, aggregate: usize, outcome: Outcome);
+}
+
+pub struct Engine {
+    aggregates: Vec<Aggregate>,
+    clock: Clock,
+    budget: Budget,
+    max_payload_bytes: u64,
+}
+
+impl Engine {
+    /// An engine for the service. It is not listening until it is told so, and marks what it missed as `partial`.
+    pub fn new(plan: &Plan) -> Self {
+        Engine {
+            aggregates: plan.aggregates.iter().cloned().enumerate().map(Aggregate::new).collect(),
+            clock: Clock::default(),
+            budget: Budget::new(plan.max_memory_bytes),
+            max_payload_bytes: plan.max_payload_bytes,
+        }
+    }
+
+    /// An engine that has always been listening.
+    pub fn for_replay(plan: &Plan) -> Self {
+        let mut engine = Engine::new(plan);
+        engine.aggregates.iter_mut().for_each(Aggregate::assume_listening);
+        engine
+    }
+
+    pub fn handle(&mut self, now: Now, input: Input<'_>, sink: &mut dyn Sink) {
+        match self.clock.advance(now, input == Input::Started) {
+            Tick::Ran => {}
+            Tick::Resumed { from, to } => self.aggregates.iter_mut().for_each(|aggregate| aggregate.resume(from, to)),
+            Tick::Stepped { from, to } => {
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.run_to(from));
+                self.close_due(sink);
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.begin_step(to));
+                self.close_due(sink);
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.end_step(from, to));
+            }
+        }
+        let time = self.clock.time();
+        self.aggregates.iter_mut().for_each(|aggregate| aggregate.run_to(time));
+        self.close_due(sink);
+        match input {
+            Input::Message(message) => self.handle_message(message, sink),
+            Input::Listening { .. } => self.aggregates.iter_mut().for_each(Aggregate::listen),
+            Input::Disconnected | Input::Started => self.aggregates.iter_mut().for_each(Aggregate::stop_listening),
+            Input::Timeout => {}
+        }
+    }
+
+    /// How long after `now` a timeout has work to do.
+    pub fn time_until_due(&self, now: Now) -> Option<Millis> {
+        let deadline = self.aggregates.iter().filter_map(Aggregate::deadline).min()?;
+        Some((deadline - now.wall).max(0))
+    }
+
+    /// Whether a timeout has work to do: a window has ended, or the clock has stepped.
+    pub fn is_due(&self, now: Now) -> bool {
+        self.time_until_due(now) == Some(0) || self.clock_step(now).is_some()
+    }
+
+    /// How far the wall clock has stepped since the last input, if it has.
+    pub fn clock_step(&self, now: Now) -> Option<Millis> {
+        self.clock.step(now)
+    }
+
+    /// Whether any aggregate takes messages on `topic`.
+    pub fn takes(&self, topic: &str) -> bool {
+        self.aggregates.iter().any(|aggregate| aggregate.plan.route.takes(topic))
+    }
+
+    /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
+    /// left in unfinished count batches.
+    pub fn finish(mut self, sink: &mut dyn Sink) -> u64 {
+        self.aggregates.iter_mut().for_each(Aggregate::end_input);
+        self.close_due(sink);
+        self.aggregates.iter().map(Aggregate::unfinished_samples).sum()
+    }
+
+    fn handle_message(&mut self, message: Message<'_>, sink: &mut dyn Sink) {
+        let decoder = Decoder::new(message.payload, self.max_payload_bytes);
+        let decoded = Default::default();
+        for aggregate in &mut self.aggregates {
+            if message.topic.is_none_or(|topic| aggregate.plan.route.takes(topic)) {
+                aggregate.handle_message(message, || decoder.json(&decoded), &mut self.budget, sink);
+            }
+        }
+    }
+
+    /// Earlier ends come first, and then aggregates in the plan's order.
+    fn close_due(&mut self, sink: &mut dyn Sink) {
+        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.due_end()?, index));
+        while let Some((_, index)) = self.aggregates.iter().enumerate().filter_map(due).min() {
+            self.aggregates[index].close_next(&mut self.budget, sink);
+        }
+        for aggregate in &mut self.aggregates {
+            aggregate.forget_silent(&mut self.budget, sink);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Count, sum and average, with Neumaier's compensation and without overflow.
+
+use serde::{Deserialize, Serialize};
+
+/// A power of two, so that scaling is exact, and large enough that no count of finite values overflows.
+const SCALE: f64 = 18_446_744_073_709_551_616.0;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Total {
+    count: u64,
+    sum: f64,
+    /// What rounding has taken from `sum`.
+    compensation: f64,
+    /// Whether both are held divided by `SCALE`.
+    scaled: bool,
+}
+
+impl Total {
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        if !self.scaled && (self.sum + value).abs() > f64::MAX / 2.0 {
+            *self = Total { sum: self.sum / SCALE, compensation: self.compensation / SCALE, scaled: true, ..*self };
+        }
+        let value = if self.scaled { value / SCALE } else { value };
+        let sum = self.sum + value;
+        self.compensation +=
+            if self.sum.abs() >= value.abs() { self.sum - sum + value } else { value - sum + self.sum };
+        self.sum = sum;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// NaN while empty.
+    pub fn average(&self) -> f64 {
+        let count = self.count as f64;
+        let rough = self.sum / count;
+        // Dividing the remainder too makes the average of equal values that value.
+        let remainder = (-rough).mul_add(count, self.sum) + self.compensation;
+        self.unscaled(rough + remainder / count)
+    }
+
+    fn unscaled(&self, value: f64) -> f64 {
+        if self.scaled { value * SCALE } else { value }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn total(values: impl IntoIterator<Item = f64>) -> Total {
+        let mut total = Total::default();
+        values.into_iter().for_each(|value| total.add(value));
+        total
+    }
+
+    #[test]
+    fn the_average_of_equal_values_is_that_value() {
+        for value in [0.1, 21.7, -1e-300, 1.5e308, f64::MAX, f64::MIN] {
+            for count in 1..200 {
+                assert_eq!(total(vec![value; count]).average(), value, "{count} times {value}");
+            }
+        }
+    }
+
+    #[test]
+    fn cancellation_loses_nothing() {
+        assert_eq!(total([1e16, 3.0, -1e16]).average(), 1.0);
+        assert_eq!(total([1.5e308, 1.5e308, 5.0, -1.5e308, -1.5e308]).average(), 1.0);
+    }
+}

@@ -1,0 +1,80 @@
+//! Count mode: a result for every so many samples of a group, in order of arrival.
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use crate::{
+    engine::{
+        budget::Budget,
+        group::{GroupId, Groups, Limits},
+        last::Last,
+        sample::Sample,
+        shape::{Row, Span},
+        statistics::Cell,
+    },
+    model::{outcome::Rejection, time::Timestamp},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    samples: u64,
+    first_time: Timestamp,
+    last_time: Timestamp,
+    cell: Cell,
+    last: Last,
+}
+
+pub struct Batches {
+    size: u64,
+    pub groups: Groups<Batch>,
+}
+
+impl Batches {
+    pub fn new(size: u64, limits: Limits) -> Self {
+        Batches { size, groups: Groups::new(limits) }
+    }
+
+    pub fn add(&mut self, sample: Sample<'_>, mut context: Context<'_>) -> Result<(), Rejection> {
+        let id = match self.groups.find(sample.key) {
+            Some(id) => id,
+            None => self.groups.admit(sample.key, sample.time, sample.about.len() as u64, context.budget)?,
+        };
+        let group = &mut self.groups[id];
+        group.last_seen = sample.time;
+        let batch = &mut group.state;
+        if batch.samples == 0 {
+            batch.first_time = sample.time;
+            batch.cell = context.calculator.empty().clone();
+        }
+        batch.samples += 1;
+        batch.last_time = sample.time;
+        batch.cell.add(sample.value);
+        batch.last.replace(sample.time, sample.about, context.budget);
+        if batch.samples >= self.size {
+            self.publish(id, false, &mut context);
+        }
+        Ok(())
+    }
+
+    /// Returns the number of samples that went with the forgotten groups.
+    pub fn forget_silent(&mut self, time: Timestamp, budget: &mut Budget) -> u64 {
+        let mut samples = 0;
+        while let Some(mut batch) = self.groups.pop_silent(time, |_| None, budget) {
+            batch.last.clear(budget);
+            samples += batch.samples;
+        }
+        samples
+    }
+
+    pub fn unfinished_samples(&self) -> u64 {
+        self.groups.iter().map(|(_, group)| group.state.samples).sum()
+    }
+
+    fn publish(&mut self, id: GroupId, partial: bool, context: &mut Context<'_>) {
+        let group = &mut self.groups[id];
+        let batch = &mut group.state;
+        let shaper = context.shaper(Span { start: batch.first_time, end: batch.last_time, partial });
+        shaper.publish(Row { key: &group.key, cell: &batch.cell, last: &batch.last }, context.sink);
+        batch.samples = 0;
+    }
+}

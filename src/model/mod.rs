@@ -1,0 +1,11 @@
+//! The words that every stage shares. Nothing here imports another part of the crate.
+
+pub mod json;
+pub mod message;
+pub mod outcome;
+pub mod path;
+pub mod schedule;
+pub mod template;
+pub mod text;
+pub mod time;
+pub mod topic;

@@ -1,0 +1,126 @@
+//! Paths into a message. A path names the value whose keys, joined by dots, spell it, so a key may itself hold dots.
+//! Where two values spell the same, the one with the longer first key wins.
+
+use smallvec::SmallVec;
+
+use super::json::Json;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Path(String);
+
+/// The position of each container's child on the way from the root to a value.
+pub type Trail = SmallVec<[usize; 4]>;
+
+impl Path {
+    pub fn new(text: impl Into<String>) -> Self {
+        Path(text.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn get<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
+        find(root, &self.0, &mut |_| ())
+    }
+
+    pub fn trail(&self, root: &Json<'_>) -> Option<Trail> {
+        let mut trail = Trail::new();
+        find(root, &self.0, &mut |position| trail.insert(0, position))?;
+        Some(trail)
+    }
+
+    /// The place to write to, with an object made at every dot.
+    pub fn slot<'j, 'a>(&'a self, root: &'j mut Json<'a>) -> &'j mut Json<'a> {
+        self.0.split('.').fold(root, Json::slot)
+    }
+}
+
+impl AsRef<str> for Path {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Calls `passed` with each position on the way back from the value to the root.
+fn find<'j, 'a>(json: &'j Json<'a>, path: &str, passed: &mut impl FnMut(usize)) -> Option<&'j Json<'a>> {
+    let mut key_end = path.len();
+    loop {
+        if let Some((position, child)) = child(json, &path[..key_end]) {
+            let found = if key_end == path.len() { Some(child) } else { find(child, &path[key_end + 1..], passed) };
+            if found.is_some() {
+                passed(position);
+                return found;
+            }
+        }
+        key_end = path[..key_end].rfind('.')?;
+    }
+}
+
+fn child<'j, 'a>(json: &'j Json<'a>, key: &str) -> Option<(usize, &'j Json<'a>)> {
+    match json {
+        Json::Object(entries) => entries.iter().position(|(name, _)| name == key).map(|at| (at, &entries[at].1)),
+        Json::Array(items) if key == "0" || !key.starts_with(['0', '+']) => {
+            let at = key.parse().ok()?;
+            items.get(at).map(|item| (at, item))
+        }
+        _ => None,
+    }
+}
+
+/// A copy of `root` that holds only `paths`, nested as they came. Array elements keep their positions, with null
+/// before them.
+pub fn pick<'a>(root: &Json<'a>, paths: &[Path]) -> Json<'a> {
+    let trails: Vec<Trail> = paths.iter().filter_map(|path| path.trail(root)).collect();
+    let mut trails: Vec<&[usize]> = trails.iter().map(Trail::as_slice).collect();
+    trails.sort_unstable();
+    prune(root, &trails)
+}
+
+fn prune<'a>(json: &Json<'a>, sorted_trails: &[&[usize]]) -> Json<'a> {
+    if sorted_trails.first().is_some_and(|trail| trail.is_empty()) {
+        return json.clone();
+    }
+    let children = sorted_trails
+        .chunk_by(|a, b| a[0] == b[0])
+        .map(|trails| (trails[0][0], trails.iter().map(|trail| &trail[1..]).collect::<Vec<_>>()));
+    match json {
+        Json::Object(entries) => {
+            Json::Object(children.map(|(at, rest)| (entries[at].0.clone(), prune(&entries[at].1, &rest))).collect())
+        }
+        Json::Array(items) => Json::Array(children.fold(Vec::new(), |mut kept, (at, rest)| {
+            kept.resize(at, Json::Null);
+            kept.push(prune(&items[at], &rest));
+            kept
+        })),
+        _ => Json::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MESSAGE: &str = r#"{"a":{"b":1,"c.d":2},"a.b":3,"a.x":{"y":4},"list":[5,{"v":6,"w":7}]}"#;
+
+    #[test]
+    fn keys_joined_by_dots_spell_a_path() {
+        let message = Json::parse(MESSAGE).unwrap();
+        let get = |path: &str| Path::new(path).get(&message).map(Json::to_string);
+        for (path, value) in [("a.c.d", "2"), ("a.b", "3"), ("a.x.y", "4"), ("list.0", "5"), ("list.1.v", "6")] {
+            assert_eq!(get(path).as_deref(), Some(value), "{path}");
+        }
+        for path in ["a.c", "a.", "list.2", "list.01", "list.+1", "a.b.c"] {
+            assert_eq!(get(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn picked_paths_stay_where_they_were() {
+        let message = Json::parse(MESSAGE).unwrap();
+        let picked = |paths: &[&str]| pick(&message, &paths.iter().map(|p| Path::new(*p)).collect::<Vec<_>>());
+        assert_eq!(picked(&["list.1.w", "a.c.d", "gone"]).to_string(), r#"{"a":{"c.d":2},"list":[null,{"w":7}]}"#);
+        assert_eq!(picked(&["a.c.d", "a"]).to_string(), r#"{"a":{"b":1,"c.d":2}}"#);
+        assert_eq!(picked(&["gone"]).to_string(), "{}");
+    }
+}

@@ -1,0 +1,307 @@
+//! One live connection: its buffers, its keep-alive, and the results that the broker has yet to acknowledge.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    pin::{Pin, pin},
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::{Buf, BytesMut};
+use tokio::{
+    io::{AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::TcpStream,
+    time::{Instant, Interval, MissedTickBehavior, interval_at},
+};
+
+use super::{
+    Code, Error, Options, Received,
+    decode::{Decoder, Packet},
+    encode,
+};
+use crate::{
+    config::Protocol,
+    model::{
+        message::{Publication, Qos},
+        time::to_duration,
+    },
+};
+
+const READ_BYTES: usize = 64 * 1024;
+/// No result is added to more unsent bytes than this, so that acknowledgements never wait long.
+const MAX_UNSENT_FOR_RESULTS: usize = 64 * 1024;
+/// Reading stops at this many unsent bytes: a broker that takes no acknowledgements gets no more.
+const MAX_UNSENT_FOR_READING: usize = 1024 * 1024;
+/// The lowest limit among the large cloud brokers, which on 3.1.1 cannot announce it.
+const MAX_IN_FLIGHT: usize = 100;
+const LARGEST_PACKET: usize = 256 * 1024 * 1024;
+
+pub enum Incoming {
+    /// Pass its packet id to [`Connection::acknowledge`].
+    Message(Received),
+    Granted {
+        filter: String,
+        qos: Qos,
+    },
+    Denied {
+        filter: String,
+        code: Code,
+    },
+    /// The broker has answered for a result. These come in the order in which the results were published.
+    Settled {
+        sequence: u64,
+        refusal: Option<Code>,
+    },
+}
+
+/// What an MQTT 5 server allows.
+struct Limits {
+    in_flight: usize,
+    packet_bytes: usize,
+    qos_1: bool,
+    retain: bool,
+}
+
+struct InFlight {
+    sequence: u64,
+    state: Flight,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flight {
+    /// At QoS 0, a result is settled once it has been written.
+    Unwritten,
+    Unacknowledged(u16),
+    Settled(Option<Code>),
+}
+
+/// Ticks twice per keep-alive period.
+struct KeepAlive {
+    ticks: Interval,
+    sent: bool,
+    silent_ticks: u8,
+}
+
+impl KeepAlive {
+    fn new(period: Duration) -> Self {
+        let mut ticks = interval_at(Instant::now() + period / 2, period / 2);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        KeepAlive { ticks, sent: false, silent_ticks: 0 }
+    }
+}
+
+pub struct Connection {
+    socket: TcpStream,
+    protocol: Protocol,
+    session_present: bool,
+    limits: Limits,
+    decoder: Decoder,
+    received: BytesMut,
+    unsent: BytesMut,
+    keep_alive: KeepAlive,
+    last_packet_id: u16,
+    subscribing: Vec<(u16, String)>,
+    in_flight: VecDeque<InFlight>,
+}
+
+impl Connection {
+    pub(super) async fn establish(socket: TcpStream, protocol: Protocol, options: &Options) -> Result<Self, Error> {
+        let mut connection = Connection {
+            socket,
+            protocol,
+            session_present: false,
+            limits: Limits { in_flight: MAX_IN_FLIGHT, packet_bytes: LARGEST_PACKET, qos_1: true, retain: true },
+            decoder: Decoder::new(protocol, options.max_payload_bytes as usize),
+            received: BytesMut::new(),
+            unsent: BytesMut::new(),
+            keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
+            last_packet_id: 0,
+            subscribing: Vec::new(),
+            in_flight: VecDeque::new(),
+        };
+        encode::connect(protocol, options, &mut connection.unsent);
+        let properties = loop {
+            connection.exchange().await?;
+            match connection.decoder.next(&mut connection.received)? {
+                None => {}
+                Some(Packet::Accepted { session_present, properties }) => {
+                    connection.session_present = session_present;
+                    break properties;
+                }
+                Some(_) => return Err(Error::malformed("no CONNACK")),
+            }
+        };
+        if let Some(server) = properties {
+            connection.limits = Limits {
+                in_flight: server.receive_max.map_or(MAX_IN_FLIGHT, usize::from).clamp(1, MAX_IN_FLIGHT),
+                packet_bytes: server.max_packet_size.map_or(LARGEST_PACKET, |bytes| bytes as usize),
+                qos_1: server.max_qos != Some(0),
+                retain: server.retain_available != Some(0),
+            };
+            // With 0 the server asks for no pings, but we still want to notice a dead link.
+            if let Some(seconds) = server.server_keep_alive.filter(|&seconds| seconds > 0) {
+                connection.keep_alive = KeepAlive::new(Duration::from_secs(seconds.into()));
+            }
+        }
+        Ok(connection)
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    pub fn session_present(&self) -> bool {
+        self.session_present
+    }
+
+    /// What the broker cannot do, and results therefore go without.
+    pub fn lacks(&self) -> impl Iterator<Item = &'static str> {
+        [("QoS 1", self.limits.qos_1), ("retain", self.limits.retain)]
+            .into_iter()
+            .filter(|(_, has)| !has)
+            .map(|(what, _)| what)
+    }
+
+    pub fn subscribe(&mut self, filter: &str) {
+        let packet_id = self.next_packet_id();
+        encode::subscribe(self.protocol, packet_id, filter, &mut self.unsent);
+        self.subscribing.push((packet_id, filter.into()));
+    }
+
+    pub fn is_subscribing(&self) -> bool {
+        !self.subscribing.is_empty()
+    }
+
+    pub fn acknowledge(&mut self, packet_id: u16) {
+        encode::acknowledge(packet_id, &mut self.unsent);
+    }
+
+    pub fn results_in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    pub fn can_publish(&self) -> bool {
+        self.in_flight.len() < self.limits.in_flight && self.unsent.len() < MAX_UNSENT_FOR_RESULTS
+    }
+
+    /// `id` is asked for only if the protocol can carry it.
+    pub fn publish(&mut self, sequence: u64, result: Publication<'_>, id: impl FnOnce() -> String) {
+        let qos = if self.limits.qos_1 { result.qos } else { Qos::AtMostOnce };
+        let result = Publication { qos, retain: result.retain && self.limits.retain, ..result };
+        let packet_id = if qos == Qos::AtLeastOnce { self.next_packet_id() } else { 0 };
+        let id = (self.protocol == Protocol::V5).then(id);
+        let fits = encode::publish(self.protocol, packet_id, result, id, self.limits.packet_bytes, &mut self.unsent);
+        let state = match qos {
+            _ if !fits => Flight::Settled(Some(Code::PACKET_TOO_LARGE)),
+            Qos::AtMostOnce => Flight::Unwritten,
+            Qos::AtLeastOnce => Flight::Unacknowledged(packet_id),
+        };
+        self.in_flight.push_back(InFlight { sequence, state });
+    }
+
+    /// The next thing that has arrived. It never waits.
+    pub fn next_incoming(&mut self) -> Result<Option<Incoming>, Error> {
+        loop {
+            if let Some(&InFlight { sequence, state: Flight::Settled(refusal) }) = self.in_flight.front() {
+                self.in_flight.pop_front();
+                return Ok(Some(Incoming::Settled { sequence, refusal }));
+            }
+            match self.decoder.next(&mut self.received)? {
+                None => return Ok(None),
+                Some(Packet::Publish(message)) => return Ok(Some(Incoming::Message(message))),
+                Some(Packet::Acknowledged { packet_id, code }) => {
+                    let flight =
+                        self.in_flight.iter_mut().find(|flight| flight.state == Flight::Unacknowledged(packet_id));
+                    if let Some(flight) = flight {
+                        flight.state = Flight::Settled(code.is_failure().then_some(code));
+                    }
+                }
+                Some(Packet::Subscribed { packet_id, code }) => {
+                    if let Some((_, filter)) = self.subscribing.extract_if(.., |(id, _)| *id == packet_id).next() {
+                        return Ok(Some(match code {
+                            _ if code.is_failure() => Incoming::Denied { filter, code },
+                            Code(0) => Incoming::Granted { filter, qos: Qos::AtMostOnce },
+                            _ => Incoming::Granted { filter, qos: Qos::AtLeastOnce },
+                        }));
+                    }
+                }
+                Some(Packet::Accepted { .. }) => return Err(Error::malformed("a second CONNACK")),
+                Some(Packet::Other) => {}
+            }
+        }
+    }
+
+    /// Sends what is waiting, says goodbye, and waits for the broker to hang up: closing a socket that has unread
+    /// input could discard the last acknowledgements. Messages that arrive now stay with the broker.
+    pub async fn close(&mut self) -> Result<(), Error> {
+        encode::disconnect(&mut self.unsent);
+        self.socket.write_all_buf(&mut self.unsent).await?;
+        self.socket.shutdown().await?;
+        tokio::io::copy(&mut self.socket, &mut tokio::io::sink()).await?;
+        Ok(())
+    }
+
+    /// Writes and reads until the caller has something to do. Cancel-safe.
+    pub(super) async fn exchange(&mut self) -> Result<(), Error> {
+        poll_fn(|context| {
+            // First, so that a flood of input cannot starve it.
+            self.poll_keep_alive(context)?;
+            let was_held_up = !self.can_publish();
+            if self.poll_write(context)?.is_ready() {
+                let written = self.in_flight.iter_mut().filter(|flight| flight.state == Flight::Unwritten);
+                written.for_each(|flight| flight.state = Flight::Settled(None));
+            }
+            let has_read = self.unsent.len() < MAX_UNSENT_FOR_READING && self.poll_read(context)?.is_ready();
+            let has_settled = self.in_flight.front().is_some_and(|flight| matches!(flight.state, Flight::Settled(_)));
+            if has_read || has_settled || was_held_up && self.can_publish() {
+                Poll::Ready(Ok(()))
+            } else {
+                Poll::Pending
+            }
+        })
+        .await
+    }
+
+    fn poll_keep_alive(&mut self, context: &mut Context<'_>) -> Result<(), Error> {
+        let keep_alive = &mut self.keep_alive;
+        while keep_alive.ticks.poll_tick(context).is_ready() {
+            if keep_alive.silent_ticks >= 3 {
+                return Err(Error::NoAnswer);
+            }
+            if !keep_alive.sent || keep_alive.silent_ticks > 0 {
+                encode::ping(&mut self.unsent);
+            }
+            keep_alive.sent = false;
+            keep_alive.silent_ticks += 1;
+        }
+        Ok(())
+    }
+
+    fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        while !self.unsent.is_empty() {
+            match ready!(Pin::new(&mut self.socket).poll_write(context, &self.unsent))? {
+                0 => return Poll::Ready(Err(Error::Closed)),
+                written => self.unsent.advance(written),
+            }
+            self.keep_alive.sent = true;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        if self.received.capacity() - self.received.len() < READ_BYTES / 2 {
+            self.received.reserve(READ_BYTES);
+        }
+        if ready!(pin!(self.socket.read_buf(&mut self.received)).poll(context))? == 0 {
+            return Poll::Ready(Err(Error::Closed));
+        }
+        self.keep_alive.silent_ticks = 0;
+        Poll::Ready(Ok(()))
+    }
+
+    fn next_packet_id(&mut self) -> u16 {
+        self.last_packet_id = self.last_packet_id % u16::MAX + 1;
+        self.last_packet_id
+    }
+}

@@ -1,0 +1,221 @@
+//! The packets that we receive, in either protocol version.
+//!
+//! A PUBLISH is taken apart here and not by rumqttc, so that a payload over the limit is dropped as it arrives, and so
+//! that a publisher's odd properties cannot end the connection each time the message is redelivered. Reason codes are
+//! read here because mosquitto sends some that rumqttc takes for a fault.
+
+use bytes::{Buf, Bytes, BytesMut};
+use rumqttc::v5::mqttbytes::v5;
+
+use super::{Code, Error};
+use crate::{
+    config::Protocol,
+    model::message::{Message, Payload},
+};
+
+/// Room for the longest topic and the packet id, and the most that any packet other than a PUBLISH may take.
+const LONGEST_HEAD: usize = 128 * 1024;
+
+const CONNACK: u8 = 2;
+const PUBLISH: u8 = 3;
+const PUBACK: u8 = 4;
+const SUBACK: u8 = 9;
+const UNSUBACK: u8 = 11;
+const PINGRESP: u8 = 13;
+const DISCONNECT: u8 = 14;
+
+pub enum Packet {
+    Accepted {
+        session_present: bool,
+        properties: Option<Box<v5::ConnAckProperties>>,
+    },
+    Publish(Received),
+    Acknowledged {
+        packet_id: u16,
+        code: Code,
+    },
+    /// `code` is the QoS that was granted, or a failure.
+    Subscribed {
+        packet_id: u16,
+        code: Code,
+    },
+    /// An answer that asks nothing of us.
+    Other,
+}
+
+pub struct Received {
+    topic: Bytes,
+    /// Or its size, if it was too large to hold.
+    payload: Result<Bytes, u64>,
+    retained: bool,
+    /// `None` at QoS 0.
+    pub packet_id: Option<u16>,
+    /// The broker may have sent it before.
+    pub repeated: bool,
+}
+
+impl Received {
+    pub fn topic(&self) -> &str {
+        // Brokers pass only UTF-8 on.
+        str::from_utf8(&self.topic).unwrap_or_default()
+    }
+
+    pub fn message(&self) -> Message<'_> {
+        let payload = self.payload.as_deref().map_or_else(|size| Payload::TooLarge(*size), Payload::Bytes);
+        Message { topic: Some(self.topic()), payload, retained: self.retained }
+    }
+}
+
+pub struct Decoder {
+    protocol: Protocol,
+    max_payload_bytes: usize,
+    /// A message whose payload is being dropped, and the bytes of it that are still to come.
+    skipping: Option<(Received, usize)>,
+}
+
+impl Decoder {
+    pub fn new(protocol: Protocol, max_payload_bytes: usize) -> Self {
+        Decoder { protocol, max_payload_bytes, skipping: None }
+    }
+
+    /// Takes one packet off `buffer`, if all of it is there.
+    pub fn next(&mut self, buffer: &mut BytesMut) -> Result<Option<Packet>, Error> {
+        if let Some((_, remaining)) = &mut self.skipping {
+            let skipped = buffer.len().min(*remaining);
+            buffer.advance(skipped);
+            *remaining -= skipped;
+            return Ok(self
+                .skipping
+                .take_if(|(_, remaining)| *remaining == 0)
+                .map(|(message, _)| Packet::Publish(message)));
+        }
+        let Some((&first, rest)) = buffer.split_first() else { return Ok(None) };
+        let kind = first >> 4;
+        if ![CONNACK, PUBLISH, PUBACK, SUBACK, UNSUBACK, PINGRESP, DISCONNECT].contains(&kind) {
+            return Err(Error::malformed(format!("a packet of type {kind}")));
+        }
+        let Some((length, length_bytes)) = variable_integer(rest)? else { return Ok(None) };
+        if kind != PUBLISH && length > LONGEST_HEAD {
+            return Err(Error::malformed(format!("a packet of {length} bytes")));
+        }
+        let held = if length > self.max_payload_bytes + LONGEST_HEAD { LONGEST_HEAD } else { length };
+        let head = 1 + length_bytes;
+        if buffer.len() < head + held {
+            return Ok(None);
+        }
+        let mut frame = buffer.split_to(head + held);
+        if kind == CONNACK {
+            return self.connect_answer(frame, head).map(Some);
+        }
+        frame.advance(head);
+        if kind != PUBLISH {
+            return answer(kind, &frame).map(Some);
+        }
+        let mut message = self.publish(first, frame.freeze()).ok_or_else(|| Error::malformed("a broken PUBLISH"))?;
+        if held == length {
+            return Ok(Some(Packet::Publish(message)));
+        }
+        message.payload = Err((message.payload.map_or(0, |start| start.len()) + length - held) as u64);
+        self.skipping = Some((message, length - held));
+        self.next(buffer)
+    }
+
+    fn publish(&self, flags: u8, mut body: Bytes) -> Option<Received> {
+        let topic_length = usize::from(body.try_get_u16().ok()?);
+        let topic = (topic_length <= body.len()).then(|| body.split_to(topic_length))?;
+        let packet_id = match flags >> 1 & 3 {
+            0 => None,
+            1 => Some(body.try_get_u16().ok()?),
+            _ => return None,
+        };
+        if self.protocol == Protocol::V5 {
+            let (length, length_bytes) = variable_integer(&body).ok()??;
+            body.advance(body.len().min(length + length_bytes));
+        }
+        Some(Received { topic, payload: Ok(body), retained: flags & 1 != 0, packet_id, repeated: flags & 8 != 0 })
+    }
+
+    /// A broker that knows only 3.1.1 answers in that version, whatever it was asked in.
+    fn connect_answer(&self, mut frame: BytesMut, head: usize) -> Result<Packet, Error> {
+        let (session_present, has_properties) = match frame[head..] {
+            [flags, 0, ..] => (flags & 1 != 0, self.protocol == Protocol::V5),
+            [_, code, ..] => return Err(Error::Refused(Code::of_connect(code))),
+            _ => return Err(Error::malformed("a short CONNACK")),
+        };
+        let properties = match has_properties.then(|| v5::Packet::read(&mut frame, None)).transpose() {
+            Ok(Some(v5::Packet::ConnAck(answer))) => answer.properties.map(Box::new),
+            Ok(_) => None,
+            Err(error) => return Err(Error::malformed(error)),
+        };
+        Ok(Packet::Accepted { session_present, properties })
+    }
+}
+
+fn answer(kind: u8, body: &[u8]) -> Result<Packet, Error> {
+    let id = |high: &u8, low: &u8| u16::from_be_bytes([*high, *low]);
+    let first_code = |rest: &[u8]| Code(rest.first().copied().unwrap_or(0));
+    match (kind, body) {
+        (PUBACK, [high, low, rest @ ..]) => {
+            Ok(Packet::Acknowledged { packet_id: id(high, low), code: first_code(rest) })
+        }
+        // Each request names one filter, so its code is the last byte.
+        (SUBACK, [high, low, .., code]) => Ok(Packet::Subscribed { packet_id: id(high, low), code: Code(*code) }),
+        (DISCONNECT, _) => Err(Error::Disconnected(first_code(body))),
+        (UNSUBACK | PINGRESP, _) => Ok(Packet::Other),
+        _ => Err(Error::malformed(format!("a short packet of type {kind}"))),
+    }
+}
+
+/// MQTT's variable byte integer and its length, or `None` if more of it is to come.
+fn variable_integer(bytes: &[u8]) -> Result<Option<(usize, usize)>, Error> {
+    let mut value = 0;
+    for (index, byte) in bytes.iter().take(4).enumerate() {
+        value |= usize::from(byte & 0x7f) << (7 * index);
+        if byte & 0x80 == 0 {
+            return Ok(Some((value, index + 1)));
+        }
+    }
+    if bytes.len() < 4 { Ok(None) } else { Err(Error::malformed("a length of more than four bytes")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::encode, *};
+    use crate::model::message::{Publication, Qos};
+
+    #[test]
+    fn an_oversized_payload_is_dropped_as_it_arrives_and_the_next_message_is_whole() {
+        for protocol in [Protocol::V311, Protocol::V5] {
+            let mut wire = BytesMut::new();
+            for (packet_id, payload) in [(1, vec![b'x'; 3_000_000]), (2, b"{}".to_vec())] {
+                let message = Publication { topic: "état", payload: &payload, qos: Qos::AtLeastOnce, retain: false };
+                assert!(encode::publish(protocol, packet_id, message, Some("id".into()), usize::MAX, &mut wire));
+            }
+            let (mut decoder, mut buffer, mut received) = (Decoder::new(protocol, 1000), BytesMut::new(), Vec::new());
+            for chunk in wire.chunks(999) {
+                buffer.extend_from_slice(chunk);
+                assert!(buffer.len() < 2 * LONGEST_HEAD);
+                while let Some(Packet::Publish(message)) = decoder.next(&mut buffer).unwrap() {
+                    received.push(message);
+                }
+            }
+            let seen: Vec<_> = received.iter().map(|r| (r.packet_id, r.topic(), r.message().payload)).collect();
+            assert_eq!(
+                seen,
+                [(Some(1), "état", Payload::TooLarge(3_000_000)), (Some(2), "état", Payload::Bytes(b"{}"))]
+            );
+        }
+    }
+
+    #[test]
+    fn no_bytes_from_a_broker_cause_a_panic() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for round in 0..50_000 {
+            let length = random.u8(..12);
+            let body = (0..length).map(|_| if random.bool() { random.u8(..) } else { random.u8(..4) }).collect();
+            let mut buffer = BytesMut::from(&[vec![random.u8(..), length], body].concat()[..]);
+            let mut decoder = Decoder::new(if round % 2 == 0 { Protocol::V5 } else { Protocol::V311 }, 4);
+            assert!(!matches!(decoder.next(&mut buffer), Ok(None)), "a whole frame is a packet or an error");
+        }
+    }
+}

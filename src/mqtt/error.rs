@@ -1,0 +1,100 @@
+//! Why a connection could not be made, or ended.
+
+use std::{fmt, io};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("no answer in time")]
+    NoAnswer,
+    #[error("the broker closed the connection")]
+    Closed,
+    #[error("the broker refused: {0}")]
+    Refused(Code),
+    #[error("the broker disconnected us: {0}")]
+    Disconnected(Code),
+    #[error("the answer is not valid MQTT ({0})")]
+    Malformed(String),
+}
+
+impl Error {
+    pub fn malformed(detail: impl fmt::Display) -> Self {
+        Error::Malformed(detail.to_string())
+    }
+
+    /// Whether the broker ended the connection in the way it does when it objects to a packet.
+    pub fn may_be_objection(&self) -> bool {
+        match self {
+            Error::Closed => true,
+            Error::Io(error) => matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe),
+            Error::Disconnected(Code(code)) => matches!(code, 0x80..=0x83 | 0x87 | 0x90 | 0x95 | 0x99..=0x9b),
+            Error::NoAnswer | Error::Refused(_) | Error::Malformed(_) => false,
+        }
+    }
+}
+
+/// An MQTT 5 reason code. Those of 3.1.1 are translated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Code(pub(super) u8);
+
+impl Code {
+    pub(super) const PACKET_TOO_LARGE: Code = Code(0x95);
+
+    pub(super) fn of_connect(code: u8) -> Self {
+        Code(match code {
+            1 => 0x84,
+            2 => 0x85,
+            3 => 0x88,
+            4 => 0x86,
+            5 => 0x87,
+            _ => code,
+        })
+    }
+
+    pub(super) fn is_failure(self) -> bool {
+        self.0 >= 0x80
+    }
+
+    /// Whether a broker that knows only 3.1.1 might give this answer to a request for 5.
+    pub(super) fn may_mean_old_broker(self) -> bool {
+        matches!(self.0, 0x80..=0x85)
+    }
+
+    /// The broker is short of something, and will take the result later.
+    pub fn is_congestion(self) -> bool {
+        matches!(self.0, 0x89 | 0x91 | 0x96 | 0x97)
+    }
+
+    /// The broker will never take the result.
+    pub fn is_final(self) -> bool {
+        matches!(self.0, 0x87 | 0x90 | 0x95 | 0x99)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            0x00 | 0x80 | 0x83 => "no reason given",
+            0x81 | 0x82 => "protocol error",
+            0x84 => "unsupported protocol version; check protocol",
+            0x85 => "client id not valid; set client_id",
+            0x86 => "wrong username or password",
+            0x87 => "not authorized; check username, password and the broker's access list",
+            0x88 | 0x89 => "it is busy or unavailable",
+            0x8a => "this client is banned",
+            0x8b => "it is shutting down",
+            0x8d => "keep-alive ran out",
+            0x8e => "another client took over the session; give each its own client_id",
+            0x8f | 0x90 => "topic not valid",
+            0x93 | 0x96 | 0x97 | 0x9f => "quota or rate exceeded",
+            0x95 => "packet too large",
+            0x99 => "payload not valid",
+            0x9a => "retain is not supported",
+            0x9b => "this QoS is not supported",
+            0x9e => "shared subscriptions are not supported",
+            0xa2 => "wildcard subscriptions are not supported",
+            code => return write!(f, "reason code {code:#04x}"),
+        })
+    }
+}

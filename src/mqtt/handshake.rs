@@ -1,0 +1,54 @@
+//! From an address to an accepted connection.
+
+use std::time::Duration;
+
+use tokio::{net::TcpStream, time::timeout};
+
+use super::{Code, Connection, Error};
+use crate::config::{Broker, Protocol};
+
+/// A broker that has taken the socket answers as soon as it can, so patience here delays nothing.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Options {
+    pub broker: Broker,
+    pub client_id: String,
+    /// Whether the broker is to keep subscriptions and messages while we are away.
+    pub keep_session: bool,
+    pub max_payload_bytes: u64,
+    /// The longest time between two attempts to connect.
+    pub retry_every: Duration,
+}
+
+pub async fn connect(options: Options) -> Result<Connection, Error> {
+    let socket = open(&options).await?;
+    let attempt = greet(socket, options.broker.protocol.unwrap_or(Protocol::V5), &options).await;
+    // An old broker refuses 5, hangs up, or says nothing.
+    let may_be_old = |error: &Error| !matches!(error, Error::Refused(code) if !Code::may_mean_old_broker(*code));
+    if options.broker.protocol.is_none() && attempt.as_ref().is_err_and(may_be_old) {
+        return greet(open(&options).await?, Protocol::V311, &options).await;
+    }
+    attempt
+}
+
+async fn open(options: &Options) -> Result<TcpStream, Error> {
+    let no_answer = |_| Error::NoAnswer;
+    let lookup = tokio::net::lookup_host(options.broker.address.host_and_port());
+    let addresses: Vec<_> = timeout(ANSWER_TIMEOUT, lookup).await.map_err(no_answer)??.collect();
+    let mut outcome = Err(Error::NoAnswer);
+    for address in &addresses {
+        // One dead address must not use up the time of the others.
+        let share = options.retry_every / addresses.len().min(3) as u32;
+        outcome = timeout(share, TcpStream::connect(address)).await.map_err(no_answer).and_then(|socket| Ok(socket?));
+        if let Ok(socket) = &outcome {
+            socket.set_nodelay(true)?;
+            break;
+        }
+    }
+    outcome
+}
+
+async fn greet(socket: TcpStream, protocol: Protocol, options: &Options) -> Result<Connection, Error> {
+    timeout(ANSWER_TIMEOUT, Connection::establish(socket, protocol, options)).await.map_err(|_| Error::NoAnswer)?
+}

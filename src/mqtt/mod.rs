@@ -1,0 +1,99 @@
+//! The only module that knows rumqttc, and that there are two protocol versions.
+//!
+//! It drives rumqttc's codec from a loop of its own, because rumqttc's event loop cannot be cancelled, flushes once per
+//! acknowledgement, queues acknowledgements behind results, and must hold a packet whole however large it is. Here,
+//! nothing reaches the socket except inside [`Link::wait`], so the caller can store a batch of messages after
+//! acknowledging them and before the broker hears of it.
+
+mod connection;
+mod decode;
+mod encode;
+mod error;
+mod handshake;
+
+use std::{pin::Pin, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+pub use self::{
+    connection::{Connection, Incoming},
+    decode::Received,
+    error::{Code, Error},
+    handshake::Options,
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+/// A connection that ends sooner does not reset the pause, so that two clients with one id cannot spin.
+const STEADY_AFTER: Duration = Duration::from_secs(5);
+
+/// A connection to one broker that is made again whenever it ends. Each starts afresh: nothing of the last one is
+/// resent or reported.
+pub struct Link {
+    options: Options,
+    state: State,
+    pause: Duration,
+}
+
+enum State {
+    Connecting(Pin<Box<dyn Future<Output = Result<Connection, Error>>>>),
+    Up { connection: Box<Connection>, since: Instant },
+}
+
+pub enum Event {
+    Connected,
+    /// There may be something for [`Connection::next_incoming`].
+    Exchanged,
+    /// An attempt has failed, and the next is under way.
+    Failed(Error),
+    /// The caller must now call [`Link::reconnect`].
+    Lost(Error),
+}
+
+impl Link {
+    pub fn new(options: Options) -> Self {
+        let state = State::Connecting(Box::pin(handshake::connect(options.clone())));
+        Link { options, state, pause: FIRST_RETRY }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn connection(&mut self) -> Option<&mut Connection> {
+        if let State::Up { connection, .. } = &mut self.state { Some(connection) } else { None }
+    }
+
+    /// Sends what is waiting, until something happens. Cancel-safe.
+    pub async fn wait(&mut self) -> Event {
+        match &mut self.state {
+            State::Up { connection, .. } => connection.exchange().await.map_or_else(Event::Lost, |()| Event::Exchanged),
+            State::Connecting(attempt) => match attempt.await {
+                Ok(connection) => {
+                    self.state = State::Up { connection: Box::new(connection), since: Instant::now() };
+                    Event::Connected
+                }
+                Err(error) => {
+                    // Waiting in vain was pause enough.
+                    self.connect_after(if matches!(error, Error::NoAnswer) { Duration::ZERO } else { self.pause });
+                    Event::Failed(error)
+                }
+            },
+        }
+    }
+
+    pub fn reconnect(&mut self) {
+        if matches!(&self.state, State::Up { since, .. } if since.elapsed() > STEADY_AFTER) {
+            self.pause = FIRST_RETRY;
+        }
+        self.connect_after(self.pause);
+    }
+
+    fn connect_after(&mut self, pause: Duration) {
+        self.pause = (self.pause * 2).min(self.options.retry_every * 2 / 3);
+        let options = self.options.clone();
+        self.state = State::Connecting(Box::pin(async move {
+            sleep(pause).await;
+            handshake::connect(options).await
+        }));
+    }
+}

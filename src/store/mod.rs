@@ -1,0 +1,5 @@
+//! Results on their way to the broker.
+
+mod outbox;
+
+pub use self::outbox::Outbox;
