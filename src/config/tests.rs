@@ -1,1 +1,111 @@
+use std::{fs, path::Path};
 
+use super::Config;
+
+const DEFAULT_FILE: &str = include_str!("../../config/windrow.toml");
+
+fn parse(text: &str) -> Config {
+    Config::parse(text, Path::new("w.toml")).unwrap_or_else(|error| panic!("{error}\nin:\n{text}"))
+}
+
+fn error(text: &str) -> String {
+    Config::parse(text, Path::new("w.toml")).expect_err(text).to_string()
+}
+
+fn files(folder: &str, extension: &str) -> Vec<String> {
+    let paths =
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect()
+}
+
+#[test]
+fn an_error_gives_file_line_value_and_fix() {
+    let expected = "w.toml, line 3: sample_interval = 30: a bare number is milliseconds, and this is out of range\n  \
+                    fix: write a duration from \"1s\" to \"24h\", such as \"30s\"";
+    assert_eq!(error("# a comment\r\n[[aggregate]]\r\nsample_interval = 30\r\n"), expected);
+}
+
+#[test]
+fn each_slip_gets_its_own_advice() {
+    for (text, advice) in [
+        ("sample_count = 5", "move it below [[aggregate]]"),
+        ("[agregate]", "did you mean aggregate?"),
+        ("[[aggregate]]\ninterval = '1s'", "did you mean sample_interval?"),
+        ("[[aggregate]]\nsample_mode = 'cont'", "did you mean \"count\"?"),
+        ("[[aggregate]]\nsample_interval = 30s", "text in quotes"),
+        ("[[aggregate]]\nsample_interval = “30s”", "straight quotes"),
+        ("[[aggregate]]\nforget_after = '5M'", "minutes or months"),
+        ("[[aggregate]]\ntimezone = 'Europe/Stokholm'", "did you mean \"Europe/Stockholm\"?"),
+        ("[[aggregate]]\ntimezone = 'UTC+2'", "an offset such as"),
+        ("[[aggregate]]\ntimezone = '+25:00'", "not an offset"),
+        ("[[aggregate]]\nqos = 2", "choose from \"0\", \"1\""),
+        ("[[aggregate]]\nretain = 'yes'", "true or false"),
+        ("[[aggregate]]\nkeep_properties = 'false'", "without quotes"),
+        ("[[aggregate]]\nsubscribe = ['a',\n'a/#/b']", "line 3: subscribe = 'a/#/b'"),
+        ("[[aggregate]]\nsubscribe = []", "at least one"),
+        ("[[aggregate]]\nexclude = '#'", "leaves nothing"),
+        ("[[aggregate]]\npublish = 'a/{name'", "no partner"),
+        ("[[aggregate]]\npublish = 'a/#'", "cannot hold"),
+        ("[[aggregate]]\ntarget_property = 'a.'", "part of the path is empty"),
+        ("[[aggregate]]\nsample_mode = 'count'\nignore_empty_measurements = false", "in count mode"),
+        ("[[aggregate]]\n[[aggregate]]", "line 2: name (not set)"),
+        ("[mqtt]\nurl = 'localhost'", "mqtt://HOST"),
+        ("[mqtt]\nurl = 'mqtt://h:99999'", "port"),
+        ("[mqtt]\npassword = 'x'", "without username"),
+        ("[service]\nmax_payload = 'big'", "16 MiB"),
+    ] {
+        assert!(error(text).contains(advice), "{}", error(text));
+    }
+}
+
+#[test]
+fn no_error_repeats_a_password() {
+    for line in ["password = hunter2", "password = ['hunter2']", "pasword = 'hunter2'", "url = 'mqtt://me:hunter2@h'"] {
+        assert!(!error(&format!("[mqtt]\nusername = 'me'\n{line}")).contains("hunter2"), "{line}");
+    }
+    assert!(!format!("{:?}", parse("[mqtt]\nusername = 'me'\npassword = 'hunter2'")).contains("hunter2"));
+}
+
+#[test]
+fn a_loop_through_another_aggregate_is_refused_and_a_chain_is_not() {
+    let chain = "[[aggregate]]\nname = 'a'\n[[aggregate]]\nname = 'b'\nsubscribe = 'aggregates/a/#'\n";
+    parse(chain);
+    assert!(error(&format!("{chain}publish = 'sensors/{{name}}'")).contains("by way of another"));
+    parse("[[aggregate]]\nsubscribe = '#'\nexclude = 'aggregates/#'");
+    parse("[[aggregate]]\nsubscribe = '+/status'");
+}
+
+#[test]
+fn spelling_does_not_change_the_plan() {
+    let plain = parse("[[aggregate]]\nsample_interval = '90s'\ntimezone = 'Europe/Oslo'");
+    let odd = "\u{feff}[aggregate]\r\nsample_mode = 'TIME'\r\nsample_interval = 90_000\r\ntimezone = 'europe/oslo'\r\n\
+               subscribe = ['sensors/#']";
+    assert_eq!(parse(odd).plan, plain.plan);
+}
+
+#[test]
+fn the_default_file_shows_the_defaults() {
+    let (file, built_in) = (parse(DEFAULT_FILE), parse(""));
+    assert_eq!((file.plan, file.mqtt), (built_in.plan, built_in.mqtt));
+}
+
+#[test]
+fn every_setting_is_in_the_reference() {
+    let reference = include_str!("../../docs/configuration.md");
+    for key in super::sections().iter().flat_map(|(_, keys)| *keys) {
+        assert!(reference.contains(&format!("| `{key}` |")), "{key}");
+    }
+}
+
+#[test]
+fn every_config_in_the_docs_is_valid() {
+    let pages = [files(".", "md"), files("docs", "md")].concat();
+    let blocks: Vec<_> = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        parse(block.split("```").next().unwrap());
+    }
+}
