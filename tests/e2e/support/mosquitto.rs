@@ -1,0 +1,47 @@
+//! A mosquitto of the test's own.
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use super::{Process, free_address};
+
+/// Without `user`, mosquitto started by root becomes a user who cannot read the test's files. Without
+/// `max_queued_messages`, it drops messages silently whenever a subscriber is 1,000 behind; and with 0, "no
+/// limit", 2.0.11 hangs up on a client whose message it refuses.
+const SETTINGS: &str = "user root\nallow_anonymous true\nmax_queued_messages 1000000\nset_tcp_nodelay true";
+
+pub struct Mosquitto {
+    pub address: SocketAddr,
+    pub process: Process,
+    folder: TempDir,
+}
+
+impl Mosquitto {
+    /// `settings` are further lines of mosquitto.conf, which win over the usual ones.
+    pub fn start(settings: &str) -> Self {
+        Self::start_at(free_address(), settings)
+    }
+
+    pub fn start_at(address: SocketAddr, settings: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let config = format!("listener {} {}\n{SETTINGS}\n{settings}\n", address.port(), address.ip());
+        fs::write(folder.path().join("mosquitto.conf"), config).unwrap();
+        Self { address, process: spawn(&folder), folder }
+    }
+
+    /// Sessions are lost, unless the settings turn persistence on.
+    pub fn restart(&mut self) {
+        self.process.terminate();
+        self.process = spawn(&self.folder);
+    }
+}
+
+fn spawn(folder: &TempDir) -> Process {
+    let program = env::var_os("MOSQUITTO").unwrap_or_else(|| "mosquitto".into());
+    let process = Process::spawn(Command::new(program).args(["-c", "mosquitto.conf"]).current_dir(folder));
+    process.wait_for_log(" running");
+    process
+}
