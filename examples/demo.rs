@@ -75,7 +75,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     println!("Windrow sums them up for {} s, or until Ctrl-C, with this config:\n\n{AGGREGATE}", RUN_TIME.as_secs());
     let folder = tempfile::tempdir()?;
     let config = folder.path().join("windrow.toml");
-    fs::write(&config, format!("[mqtt]\nurl = \"mqtt://{address}\"\n\n{AGGREGATE}"))?;
+    fs::write(&config, format!("[mqtt]\nurl = 'mqtt://{address}'\n[service]\nstate_dir = 'state'\n{AGGREGATE}"))?;
     let service =
         thread::spawn(move || windrow::main(["windrow".as_ref(), "run".as_ref(), "-c".as_ref(), config.as_os_str()]));
 

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
+use bytesize::ByteSize;
+
 use super::{ConfigFile, Failure};
 use crate::{
-    config::{Broker, Config},
+    config::{Broker, Config, Storage},
     model::{
         message::Qos,
         text::{Quoted, quoted_list},
@@ -37,6 +39,19 @@ pub fn summary(aggregate: &Aggregate) -> String {
 fn describe(config: &Config) -> String {
     let subscriptions = quoted_list(config.plan.subscriptions());
     let mut lines = vec![format!("Windrow connects to {}, and subscribes to {subscriptions}.", broker(&config.mqtt))];
+    if let Some(uplink) = &config.uplink {
+        lines.push(format!("Results go to {}.", broker(uplink)));
+    }
+    if let Some(rate) = config.uplink.as_ref().unwrap_or(&config.mqtt).max_rate {
+        lines.push(format!("It publishes at most {rate} results a second."));
+    }
+    let Storage { state_dir, sync_interval, max_outbox_bytes } = &config.storage;
+    let at_risk = if *sync_interval == 0 { "nothing".into() } else { format!("at most {}", spell(*sync_interval)) };
+    lines.push(format!(
+        "It keeps its state, and up to {} of waiting results, in {}. A power cut loses {at_risk}.",
+        ByteSize(*max_outbox_bytes),
+        state_dir.display(),
+    ));
     for aggregate in &config.plan.aggregates {
         lines.push(format!("\nThe aggregate {}", Quoted(&aggregate.name)));
         lines.extend(input(aggregate).into_iter().chain(output(aggregate)).map(|line| format!("  - {line}")));

@@ -26,8 +26,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         config.mqtt.address = address;
     }
     // A program that embeds Windrow may have a subscriber of its own.
-    let _ = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::INFO).with_target(false).try_init();
+    let _ = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(Level::INFO)
+        .with_target(false)
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .try_init();
     let jobs: Vec<_> = config.plan.aggregates.iter().map(check::summary).collect();
     info!("windrow {} on {}: {}", env!("CARGO_PKG_VERSION"), config.mqtt.address, jobs.join("; "));
-    service::run(config).map_err(|error| Failure::Other(error.to_string()))
+    service::run(&config).map_err(|error| Failure::Other(error.to_string()))
 }

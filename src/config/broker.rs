@@ -1,4 +1,4 @@
-//! `[mqtt]`: where a broker is, and how to speak to it.
+//! `[mqtt]` and `[uplink]`: where a broker is, and how to speak to it.
 
 use std::{fmt, fs, path::Path, str::FromStr};
 
@@ -12,7 +12,8 @@ use crate::model::{
     topic::is_forbidden,
 };
 
-pub const KEYS: &[&str] = &["url", "protocol", "keep_alive", "client_id", "username", "password", "password_file"];
+pub const KEYS: &[&str] =
+    &["url", "protocol", "keep_alive", "client_id", "username", "password", "password_file", "max_rate"];
 
 const DEFAULT_PORT: u16 = 1883;
 
@@ -25,6 +26,8 @@ pub struct Broker {
     pub client_id: Option<String>,
     pub username: Option<String>,
     pub password: Option<Secret>,
+    /// Results per second.
+    pub max_rate: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,6 +119,29 @@ pub fn read(table: &Table<'_>, folder: &Path) -> Result<Broker, Fault> {
         client_id: table.read("client_id", identifier)?,
         username,
         password: password(table, folder)?,
+        max_rate: table.read("max_rate", max_rate)?,
+    })
+}
+
+/// `mqtt` is what `mqtt_table` gave.
+pub fn read_uplink(table: &Table<'_>, mqtt: &Broker, mqtt_table: &Table<'_>, folder: &Path) -> Result<Broker, Fault> {
+    if table.get("url").is_none() {
+        return Err(table.fault("url", "[uplink] needs the address of its broker", Address::FIX));
+    }
+    if mqtt.max_rate.is_some() {
+        return Err(mqtt_table.fault("max_rate", "results go to [uplink], so it cannot take effect", "move it there"));
+    }
+    let uplink = read(table, folder)?;
+    if uplink.address == mqtt.address && uplink.client_id.is_some() && uplink.client_id == mqtt.client_id {
+        return Err(table.fault("client_id", "[mqtt] uses it on the same broker", "choose another"));
+    }
+    Ok(uplink)
+}
+
+fn max_rate(setting: Setting<'_>) -> Result<f64, Fault> {
+    let rate = setting.as_number().filter(|rate| *rate >= 0.001);
+    rate.ok_or_else(|| {
+        setting.fault("it is not a rate", "give results per second, from 0.001, or remove it for no limit")
     })
 }
 

@@ -19,17 +19,22 @@ use toml::de::DeTable;
 pub use self::{
     broker::{Address, Broker, Protocol},
     error::ConfigError,
+    service::Storage,
 };
 use self::{error::Fault, setting::Table};
 use crate::{model::text::without_bom, plan::Plan};
 
 const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
-const KEYS: &[&str] = &["mqtt", "service", "aggregate"];
+const KEYS: &[&str] = &["mqtt", "uplink", "service", "aggregate"];
 
 #[derive(Debug)]
 pub struct Config {
     pub mqtt: Broker,
+    pub uplink: Option<Broker>,
+    pub storage: Storage,
     pub plan: Plan,
+    /// The part of the file that `plan` comes from, for [`parse_plan`]. It holds no secret.
+    pub plan_text: String,
 }
 
 /// `file`, or the system's file if there is one. `None` means the defaults.
@@ -52,15 +57,41 @@ impl Config {
     }
 }
 
-fn read(text: &str, folder: &Path) -> Result<Config, Fault> {
+/// The plan of an earlier run, from its `plan_text`.
+pub fn parse_plan(text: &str) -> Result<Plan, ConfigError> {
+    with_root(text, |root| read_plan(root, false)).map_err(|fault| fault.locate(Path::new("the stored config"), text))
+}
+
+fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
     let document = DeTable::parse(text).map_err(|error| Fault::syntax(&error, text))?;
-    let root = Table::root(text, document.get_ref())?;
-    let mqtt = broker::read(&root.table("mqtt", broker::KEYS)?, folder)?;
-    let service = root.table("service", service::KEYS)?;
+    read(&Table::root(text, document.get_ref())?)
+}
+
+fn read(text: &str, folder: &Path) -> Result<Config, Fault> {
+    with_root(text, |root| {
+        let mqtt_table = root.table("mqtt", broker::KEYS)?;
+        let mqtt = broker::read(&mqtt_table, folder)?;
+        let uplink = root
+            .read("uplink", |uplink| broker::read_uplink(&uplink.table(broker::KEYS)?, &mqtt, &mqtt_table, folder))?;
+        let storage = service::read_storage(&root.table("service", service::KEYS)?, folder)?;
+        let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
+        Ok(Config { mqtt, uplink, storage, plan, plan_text: plan_text(text)? })
+    })
+}
+
+fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
     let tables = root.tables("aggregate", aggregate::KEYS)?;
     let aggregates = aggregate::read_all(&tables)?;
-    feedback::check(&aggregates, &tables)?;
-    Ok(Config { mqtt, plan: service::read_plan(&service, aggregates)? })
+    if results_come_back {
+        feedback::check(&aggregates, &tables)?;
+    }
+    service::read_plan(&root.table("service", service::KEYS)?, aggregates)
+}
+
+fn plan_text(text: &str) -> Result<String, Fault> {
+    let mut file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
+    file.retain(|key, _| key == "service" || key == "aggregate");
+    Ok(file.to_string())
 }
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.

@@ -136,6 +136,12 @@ impl<'a> Setting<'a> {
         i64::from_str_radix(integer.as_str(), integer.radix()).ok()
     }
 
+    /// A finite number, whole or not.
+    pub fn as_number(self) -> Option<f64> {
+        let fraction = || self.value.get_ref().as_float()?.as_str().parse().ok();
+        self.as_integer().map(|whole| whole as f64).or_else(fraction).filter(|number| number.is_finite())
+    }
+
     pub fn text(self) -> Result<&'a str, Fault> {
         self.value.get_ref().as_str().ok_or_else(|| self.fault("it must be text", "give one value, in quotes"))
     }

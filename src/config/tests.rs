@@ -55,6 +55,9 @@ fn each_slip_gets_its_own_advice() {
         ("[mqtt]\nurl = 'localhost'", "mqtt://HOST"),
         ("[mqtt]\nurl = 'mqtt://h:99999'", "port"),
         ("[mqtt]\npassword = 'x'", "without username"),
+        ("[uplink]\nmax_rate = 1", "needs the address"),
+        ("[mqtt]\nmax_rate = 1\n[uplink]\nurl = 'mqtt://u'", "results go to [uplink]"),
+        ("[[aggregate]]\nsubscribe = '#'\n[uplink]\nurl = 'mqtt://localhost'", "come round"),
         ("[service]\nmax_payload = 'big'", "16 MiB"),
     ] {
         assert!(error(text).contains(advice), "{}", error(text));
@@ -76,6 +79,7 @@ fn a_loop_through_another_aggregate_is_refused_and_a_chain_is_not() {
     assert!(error(&format!("{chain}publish = 'sensors/{{name}}'")).contains("by way of another"));
     parse("[[aggregate]]\nsubscribe = '#'\nexclude = 'aggregates/#'");
     parse("[[aggregate]]\nsubscribe = '+/status'");
+    parse("[uplink]\nurl = 'mqtt://central'\n[[aggregate]]\nsubscribe = '#'");
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn spelling_does_not_change_the_plan() {
 #[test]
 fn the_default_file_shows_the_defaults() {
     let (file, built_in) = (parse(DEFAULT_FILE), parse(""));
-    assert_eq!((file.plan, file.mqtt), (built_in.plan, built_in.mqtt));
+    assert_eq!((file.plan, file.mqtt, file.storage), (built_in.plan, built_in.mqtt, built_in.storage));
 }
 
 #[test]
@@ -106,6 +110,7 @@ fn every_config_in_the_docs_is_valid() {
     let blocks: Vec<_> = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).collect();
     assert!(!blocks.is_empty());
     for block in blocks {
-        parse(block.split("```").next().unwrap());
+        let config = parse(block.split("```").next().unwrap());
+        assert_eq!(super::parse_plan(&config.plan_text).unwrap(), config.plan);
     }
 }

@@ -1,7 +1,9 @@
 //! One `[[aggregate]]` at work: takes its messages through reading and grouping into windows or batches.
 
+use std::io;
+
 use super::{
-    Sink,
+    Loader, Saver, Sink,
     budget::Budget,
     decode::{Decoded, Document},
     group::{KeyBuffer, Limits},
@@ -49,6 +51,10 @@ impl Aggregate {
             Mode::Count(size) => Collector::Count(Batches::new(*size, limits)),
         };
         Aggregate { plan, index, calculator, collector, gateway_time: 0, key: KeyBuffer::default(), about: Vec::new() }
+    }
+
+    pub fn takes(&self, message: &Message<'_>) -> bool {
+        message.topic.is_none_or(|topic| self.plan.route.takes(topic))
     }
 
     pub fn handle_message<'c, 'a: 'c>(
@@ -115,6 +121,42 @@ impl Aggregate {
         match &mut self.collector {
             Collector::Time(windows) => windows.restart(from, to),
             Collector::Count(batches) => batches.groups.shift_time(to - from),
+        }
+    }
+
+    /// Gives up all that it holds, marked partial: batches now, and windows as they fall due.
+    pub fn retire(&mut self, budget: &mut Budget, sink: &mut dyn Sink) {
+        match &mut self.collector {
+            Collector::Time(windows) => windows.cut_short(),
+            Collector::Count(batches) => {
+                batches.cut_short(Context { plan: &self.plan, calculator: &self.calculator, budget, sink })
+            }
+        }
+    }
+
+    pub fn take_state(&mut self, other: &mut Aggregate) {
+        std::mem::swap(&mut self.collector, &mut other.collector);
+    }
+
+    /// All that it has charged to the budget.
+    pub fn weight(&self) -> u64 {
+        match &self.collector {
+            Collector::Time(windows) => windows.weight(),
+            Collector::Count(batches) => batches.weight(),
+        }
+    }
+
+    pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
+        match &self.collector {
+            Collector::Time(windows) => windows.save(saver),
+            Collector::Count(batches) => batches.groups.save(saver),
+        }
+    }
+
+    pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
+        match &mut self.collector {
+            Collector::Time(windows) => windows.load(loader),
+            Collector::Count(batches) => batches.groups.load(loader),
         }
     }
 

@@ -4,14 +4,15 @@ use std::{
     cmp::{Ordering, Reverse},
     collections::BinaryHeap,
     hash::{BuildHasher, RandomState},
+    io,
     ops::{Index, IndexMut},
 };
 
 use hashbrown::HashTable;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use slab::Slab;
 
-use super::budget::Budget;
+use super::{Loader, Saver, budget::Budget};
 use crate::model::{
     outcome::{Reason, Rejection},
     text::Quoted,
@@ -79,7 +80,7 @@ pub struct Limits {
     pub reserved_bytes: u64,
 }
 
-impl<T: Default> Groups<T> {
+impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     pub fn new(limits: Limits) -> Self {
         Groups {
             entries: Slab::new(),
@@ -108,12 +109,28 @@ impl<T: Default> Groups<T> {
             return Err(Reason::TooManyGroups.because(format!("{name} is new, and max_groups is {limit}")));
         }
         budget.admit_newcomer(self.weight(&key) + first_bytes)?;
-        Ok(self.insert(Group { key, last_seen: time, state: T::default() }, budget))
+        budget.charge(self.weight(&key));
+        Ok(self.insert(Group { key, last_seen: time, state: T::default() }))
     }
 
-    /// Charges for the group, but not for what its state has gathered.
-    pub fn insert(&mut self, group: Group<T>, budget: &mut Budget) -> GroupId {
-        budget.charge(self.weight(&group.key));
+    /// The weight of all groups, given that of what each state has gathered.
+    pub fn total_weight(&self, gathered: impl Fn(&T) -> u64) -> u64 {
+        self.iter().map(|(_, group)| self.weight(&group.key) + gathered(&group.state)).sum()
+    }
+
+    pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
+        saver.put(&(self.entries.len() as u64))?;
+        self.iter().try_for_each(|(_, group)| saver.put(group))
+    }
+
+    pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
+        for _ in 0..loader.take::<u64>()? {
+            self.insert(loader.take()?);
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, group: Group<T>) -> GroupId {
         let (hash, review) = (self.hasher.hash_one(&*group.key.0), group.last_seen + self.limits.forget_after);
         let id = GroupId(self.entries.insert(group).try_into().expect("max_groups fits in 32 bits"));
         self.index.insert_unique(hash, id, |id| self.hasher.hash_one(&*self.entries[id.0 as usize].key.0));
@@ -157,6 +174,10 @@ impl<T: Default> Groups<T> {
     /// In no particular order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (GroupId, &Group<T>)> {
         self.entries.iter().map(|(index, group)| (GroupId(index as u32), group))
+    }
+
+    pub fn ids(&self) -> Vec<GroupId> {
+        self.iter().map(|(id, _)| id).collect()
     }
 
     pub fn states_mut(&mut self) -> impl Iterator<Item = &mut T> {

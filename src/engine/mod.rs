@@ -13,11 +13,15 @@ mod group;
 mod last;
 mod sample;
 mod shape;
+mod snapshot;
 mod statistics;
 #[cfg(test)]
 pub mod tests;
 mod window;
 
+use std::io;
+
+pub use self::snapshot::{Loader, Saver};
 use self::{
     aggregate::Aggregate,
     budget::Budget,
@@ -26,7 +30,7 @@ use self::{
 };
 use crate::{
     model::{
-        message::{Input, Message, Publication},
+        message::{Input, Message, Payload, Publication},
         outcome::Outcome,
         time::{Millis, Now},
     },
@@ -105,9 +109,65 @@ impl Engine {
         self.clock.step(now)
     }
 
-    /// Whether any aggregate takes messages on `topic`.
-    pub fn takes(&self, topic: &str) -> bool {
-        self.aggregates.iter().any(|aggregate| aggregate.plan.route.takes(topic))
+    /// `message` without what no aggregate would read, or `None` if none takes it. Both have the same effect.
+    pub fn needed_part<'a>(&self, message: Message<'a>) -> Option<Message<'a>> {
+        self.aggregates.iter().find(|aggregate| aggregate.takes(&message))?;
+        let payload = match message.payload {
+            _ if message.retained => Payload::Bytes(&[]),
+            Payload::Bytes(bytes) if bytes.len() as u64 > self.max_payload_bytes => {
+                Payload::TooLarge(bytes.len() as u64)
+            }
+            payload => payload,
+        };
+        Some(Message { payload, ..message })
+    }
+
+    /// Goes on under another plan. Aggregates that are in both keep their state. The others first publish what they
+    /// hold, marked partial; their names are returned.
+    pub fn adopt(&mut self, plan: &Plan, sink: &mut dyn Sink) -> Vec<String> {
+        let mut retired = Vec::new();
+        for aggregate in self.aggregates.iter_mut().filter(|aggregate| !plan.aggregates.contains(&aggregate.plan)) {
+            aggregate.retire(&mut self.budget, sink);
+            retired.push(aggregate.plan.name.clone());
+        }
+        self.close_due(sink);
+        let mut next = Engine { clock: self.clock, ..Engine::new(plan) };
+        for aggregate in &mut next.aggregates {
+            aggregate.run_to(self.clock.time());
+            if let Some(unchanged) = self.aggregates.iter_mut().find(|earlier| earlier.plan == aggregate.plan) {
+                aggregate.take_state(unchanged);
+            }
+            next.budget.charge(aggregate.weight());
+        }
+        *self = next;
+        retired
+    }
+
+    /// The aggregates' names, in the plan's order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.aggregates.iter().map(|aggregate| aggregate.plan.name.as_str())
+    }
+
+    pub fn save_clock(&self, saver: &mut impl Saver) -> io::Result<()> {
+        saver.put(&self.clock)
+    }
+
+    pub fn save_aggregate(&self, index: usize, saver: &mut impl Saver) -> io::Result<()> {
+        self.aggregates[index].save(saver)
+    }
+
+    pub fn load_clock(&mut self, loader: &mut impl Loader) -> io::Result<()> {
+        self.clock = loader.take()?;
+        Ok(())
+    }
+
+    /// For a new engine with the plan that the state was saved under. After an error the aggregate is still empty.
+    pub fn load_aggregate(&mut self, index: usize, loader: &mut impl Loader) -> io::Result<()> {
+        let mut aggregate = Aggregate::new((index, self.aggregates[index].plan.clone()));
+        aggregate.load(loader)?;
+        self.budget.charge(aggregate.weight());
+        self.aggregates[index] = aggregate;
+        Ok(())
     }
 
     /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
@@ -122,7 +182,7 @@ impl Engine {
         let decoder = Decoder::new(message.payload, self.max_payload_bytes);
         let decoded = Default::default();
         for aggregate in &mut self.aggregates {
-            if message.topic.is_none_or(|topic| aggregate.plan.route.takes(topic)) {
+            if aggregate.takes(&message) {
                 aggregate.handle_message(message, || decoder.json(&decoded), &mut self.budget, sink);
             }
         }

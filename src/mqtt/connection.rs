@@ -40,13 +40,9 @@ const LARGEST_PACKET: usize = 256 * 1024 * 1024;
 pub enum Incoming {
     /// Pass its packet id to [`Connection::acknowledge`].
     Message(Received),
-    Granted {
+    Subscribed {
         filter: String,
-        qos: Qos,
-    },
-    Denied {
-        filter: String,
-        code: Code,
+        answer: Result<Qos, Code>,
     },
     /// The broker has answered for a result. These come in the order in which the results were published.
     Settled {
@@ -169,8 +165,8 @@ impl Connection {
         self.subscribing.push((packet_id, filter.into()));
     }
 
-    pub fn is_subscribing(&self) -> bool {
-        !self.subscribing.is_empty()
+    pub fn unsubscribe(&mut self, filter: &str) {
+        encode::unsubscribe(self.protocol, self.next_packet_id(), filter, &mut self.unsent);
     }
 
     pub fn acknowledge(&mut self, packet_id: u16) {
@@ -219,11 +215,12 @@ impl Connection {
                 }
                 Some(Packet::Subscribed { packet_id, code }) => {
                     if let Some((_, filter)) = self.subscribing.extract_if(.., |(id, _)| *id == packet_id).next() {
-                        return Ok(Some(match code {
-                            _ if code.is_failure() => Incoming::Denied { filter, code },
-                            Code(0) => Incoming::Granted { filter, qos: Qos::AtMostOnce },
-                            _ => Incoming::Granted { filter, qos: Qos::AtLeastOnce },
-                        }));
+                        let answer = match code {
+                            _ if code.is_failure() => Err(code),
+                            Code(0) => Ok(Qos::AtMostOnce),
+                            _ => Ok(Qos::AtLeastOnce),
+                        };
+                        return Ok(Some(Incoming::Subscribed { filter, answer }));
                     }
                 }
                 Some(Packet::Accepted { .. }) => return Err(Error::malformed("a second CONNACK")),

@@ -63,6 +63,17 @@ pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut Byt
     }
 }
 
+pub fn unsubscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut BytesMut) {
+    match protocol {
+        Protocol::V311 => {
+            v311::Unsubscribe { pkid: packet_id, ..v311::Unsubscribe::new(filter) }.write(out).expect(FITS)
+        }
+        Protocol::V5 => {
+            v5::Unsubscribe { pkid: packet_id, ..v5::Unsubscribe::new(filter, None) }.write(out).expect(FITS)
+        }
+    };
+}
+
 /// Returns false, and writes nothing, if the packet would be larger than `max_bytes`. QoS 0 has packet id 0.
 pub fn publish(
     protocol: Protocol,

@@ -4,22 +4,23 @@
 
 use tracing::warn;
 
-use super::throttle::Throttle;
+use super::{pace::Pace, throttle::Throttle};
 use crate::{
     model::{
         text::Quoted,
-        time::{Millis, SECOND},
+        time::{Millis, Now, SECOND},
     },
     mqtt::{Code, Connection, Error},
-    store::Outbox,
+    store::{Dropped, Store, Waiting},
 };
 
 /// A result that is refused without a reason this many times in a row is refused for good.
 const MAX_STRIKES: u32 = 5;
 const PAUSE_AFTER_REFUSAL: Millis = SECOND;
 
-#[derive(Default)]
 pub struct Delivery {
+    pace: Pace,
+    stopping: bool,
     /// The sequence number to send next.
     next: u64,
     /// After a refusal, the answers for the results behind it do not count.
@@ -32,41 +33,67 @@ pub struct Delivery {
     refused: u64,
     refusals: Throttle,
     overflows: Throttle,
-    overflowed: u64,
+    dropped: Dropped,
 }
 
 impl Delivery {
+    pub fn new(max_rate: Option<f64>) -> Self {
+        Delivery {
+            pace: Pace::new(max_rate),
+            stopping: false,
+            next: 0,
+            rewinding: false,
+            paused_until: 0,
+            singly_until: 0,
+            strikes: 0,
+            refused: 0,
+            refusals: Throttle::default(),
+            overflows: Throttle::default(),
+            dropped: Dropped::default(),
+        }
+    }
+
+    pub fn send_no_more(&mut self) {
+        self.stopping = true;
+    }
+
     /// Publishes what may go now. Returns when to call again, if only time stands in the way.
-    pub fn send(&mut self, outbox: &mut Outbox, connection: &mut Connection, monotonic: Millis) -> Option<Millis> {
+    pub fn send(&mut self, store: &mut Store, connection: &mut Connection, now: Now) -> Option<Millis> {
         if self.rewinding && connection.results_in_flight() == 0 {
             (self.rewinding, self.next) = (false, 0);
         }
-        while !self.rewinding && connection.can_publish() {
-            let (sequence, result) = outbox.peek(self.next)?;
+        let producer = store.producer();
+        while !self.rewinding && !self.stopping && connection.can_publish() {
+            let Waiting { sequence, result } = store.next_result(self.next, now)?;
             if sequence < self.singly_until && connection.results_in_flight() > 0 {
                 break;
             }
-            if monotonic < self.paused_until {
+            if now.monotonic < self.paused_until {
                 return Some(self.paused_until);
             }
-            connection.publish(sequence, result, || sequence.to_string());
+            if let Err(next_turn) = self.pace.take_turn(now.monotonic) {
+                return Some(next_turn);
+            }
+            // The checksum keeps ids apart where damage or a full disk has made sequence numbers repeat.
+            let id = || format!("{producer:016x}-{sequence}-{:08x}", crc32fast::hash(result.payload));
+            connection.publish(sequence, result, id);
             self.next = sequence + 1;
         }
         None
     }
 
-    pub fn settled(&mut self, sequence: u64, refusal: Option<Code>, outbox: &mut Outbox, monotonic: Millis) {
+    pub fn settled(&mut self, sequence: u64, refusal: Option<Code>, store: &mut Store, now: Now) {
         match refusal {
             _ if self.rewinding => {}
-            None => self.remove(sequence, outbox),
+            None => self.remove(sequence, store),
             Some(code) if code.is_final() || self.strikes + 1 >= MAX_STRIKES && !code.is_congestion() => {
-                self.give_up(sequence, &code.to_string(), outbox, monotonic);
+                self.give_up(sequence, &code.to_string(), store, now);
             }
             Some(code) => {
                 self.strikes += u32::from(!code.is_congestion());
                 (self.rewinding, self.singly_until) = (true, self.next);
-                self.paused_until = monotonic + PAUSE_AFTER_REFUSAL;
-                if let Some(more) = self.refusals.pass(monotonic) {
+                self.paused_until = now.monotonic + PAUSE_AFTER_REFUSAL;
+                if let Some(more) = self.refusals.pass(now.monotonic) {
                     warn!("the broker refused a result ({code}); it will be sent again{more}");
                 }
             }
@@ -74,7 +101,7 @@ impl Delivery {
     }
 
     /// On 3.1.1, hanging up is a broker's only way to refuse.
-    pub fn connection_lost(&mut self, error: &Error, in_flight: usize, outbox: &mut Outbox, monotonic: Millis) {
+    pub fn connection_lost(&mut self, error: &Error, in_flight: usize, store: &mut Store, now: Now) {
         let sent_until = std::mem::take(&mut self.next);
         self.rewinding = false;
         if in_flight == 0 || !error.may_be_objection() {
@@ -83,35 +110,37 @@ impl Delivery {
         self.singly_until = self.singly_until.max(sent_until);
         self.strikes += u32::from(in_flight == 1);
         if self.strikes >= MAX_STRIKES {
-            self.give_up(sent_until - 1, "it hangs up each time that the result is sent", outbox, monotonic);
+            self.give_up(sent_until - 1, "it hangs up each time that the result is sent", store, now);
         }
     }
 
-    pub fn report_overflow(&mut self, outbox: &mut Outbox, monotonic: Millis) {
-        let dropped = outbox.take_dropped();
-        self.overflowed += dropped;
-        if dropped > 0 && self.overflows.pass(monotonic).is_some() {
-            warn!("the outbox is full: {} of the oldest results have been dropped", self.overflowed);
+    pub fn report_dropped(&mut self, store: &mut Store, now: Now) {
+        let Dropped { for_room, damaged } = store.take_dropped();
+        self.dropped.for_room += for_room;
+        self.dropped.damaged += damaged;
+        if for_room > 0 && self.overflows.pass(now.monotonic).is_some() {
+            warn!("the outbox is full (max_outbox): the oldest {} results have been dropped", self.dropped.for_room);
         }
     }
 
     pub fn log_totals(&self) {
-        if self.refused + self.overflowed > 0 {
-            warn!("results dropped: {} refused by the broker, {} from a full outbox", self.refused, self.overflowed);
+        let (refused, Dropped { for_room, damaged }) = (self.refused, self.dropped);
+        if refused + for_room + damaged > 0 {
+            warn!("results dropped: {refused} refused by the broker, {for_room} from a full outbox, {damaged} damaged");
         }
     }
 
-    fn give_up(&mut self, sequence: u64, why: &str, outbox: &mut Outbox, monotonic: Millis) {
+    fn give_up(&mut self, sequence: u64, why: &str, store: &mut Store, now: Now) {
         self.refused += 1;
-        if let Some(more) = self.refusals.pass(monotonic) {
-            let topic = outbox.peek(sequence).map(|(_, result)| result.topic).unwrap_or_default();
+        if let Some(more) = self.refusals.pass(now.monotonic) {
+            let topic = store.next_result(sequence, now).map(|waiting| waiting.result.topic).unwrap_or_default();
             warn!("the broker refused a result on {} for good, so it is dropped: {why}{more}", Quoted(topic));
         }
-        self.remove(sequence, outbox);
+        self.remove(sequence, store);
     }
 
-    fn remove(&mut self, sequence: u64, outbox: &mut Outbox) {
+    fn remove(&mut self, sequence: u64, store: &mut Store) {
         self.strikes = 0;
-        outbox.settle(sequence);
+        store.settle(sequence);
     }
 }

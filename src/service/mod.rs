@@ -1,217 +1,272 @@
-//! The service: one event loop on one thread, which gives the engine messages and time, and delivers its results.
+//! The service: one event loop on one thread, which gives the store messages and time, and delivers its results.
 //!
-//! It reads from the broker only when it has worked off the last read, so fast input is slowed and never buffered.
+//! Each turn ends in a commit of the store, and links write only while the loop waits, so no acknowledgement leaves
+//! before its message is journalled. It reads from the broker only when it has worked off the last read, so fast input
+//! is slowed and never buffered.
 
 mod clock;
 mod delivery;
 mod identity;
+mod pace;
 mod peer;
+mod subscriptions;
 mod tally;
 mod throttle;
 
-use std::{io, time::Duration};
+use std::{future::pending, io, sync::Arc, time::Duration};
 
 use tokio::{
     signal::unix::{SignalKind, signal},
+    task::{JoinHandle, spawn_blocking},
     time::{sleep, timeout},
 };
 use tracing::{error, info, warn};
 
 pub use self::clock::wall_time;
-use self::{clock::Clock, delivery::Delivery, peer::Peer, tally::Tally};
+use self::{clock::Clock, delivery::Delivery, peer::Peer, subscriptions::Subscriptions, tally::Tally};
 use crate::{
     config::Config,
-    engine::{Engine, Sink},
     model::{
-        message::{Input, Publication, Qos},
-        outcome::Outcome,
-        text::{Quoted, quoted_list},
+        message::Input,
         time::{Millis, Now, SECOND, spell, to_duration},
     },
-    mqtt::{self, Event, Incoming, Options},
-    store::Outbox,
+    mqtt::{self, Connection, Event, Incoming},
+    store::{OpenError, RealDisk, Store, Synced},
 };
 
 /// A step of the wall clock wakes no timer, so it is looked for this often while a window is open.
 const CLOCK_CHECK: Millis = SECOND;
-/// How long a stop waits for each of: answers for results in flight, and the broker's goodbye.
+/// How long a stop waits for each of: results on their way, and the brokers' goodbyes.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    State(#[from] OpenError),
+    #[error("cannot start: {0}")]
+    Start(#[from] io::Error),
+}
+
 /// Runs until SIGTERM or SIGINT.
-pub fn run(config: Config) -> io::Result<()> {
+pub fn run(config: &Config) -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async { Service::new(config).serve().await });
+    let outcome = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut service = Service::new(config)?;
+        loop {
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                () = service.turn() => {}
+            }
+        }
+        service.stop().await;
+        Ok(())
+    });
     // A name lookup that hangs must not hold up the stop.
     runtime.shutdown_background();
     outcome
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Source,
+    Uplink,
+}
+
 struct Service {
     clock: Clock,
-    engine: Engine,
-    outbox: Outbox,
+    store: Store,
+    /// The journal is synced on another thread, because a slow card would otherwise starve the broker's window.
+    syncing: Option<JoinHandle<Synced>>,
     tally: Tally,
     delivery: Delivery,
+    subscriptions: Subscriptions,
     source: Peer,
-    subscriptions: Vec<String>,
-    granted: Vec<String>,
+    uplink: Option<Peer>,
 }
 
 impl Service {
-    fn new(config: Config) -> Self {
-        let options = Options {
-            client_id: config.mqtt.client_id.clone().unwrap_or_else(|| {
-                identity::client_id(std::path::Path::new(&std::env::var_os("STATE_DIRECTORY").unwrap_or_default()))
-            }),
-            broker: config.mqtt,
-            keep_session: false,
-            max_payload_bytes: config.plan.max_payload_bytes,
-            retry_every: Duration::from_secs(3),
+    fn new(config: &Config) -> Result<Self, Error> {
+        let clock = Clock::start();
+        let store = Store::open(config, Arc::new(RealDisk), clock.now())?;
+        let waiting = match store.results_waiting() {
+            0 => String::new(),
+            count => format!(", with {count} results to send"),
         };
-        Service {
-            clock: Clock::start(),
-            engine: Engine::new(&config.plan),
-            outbox: Outbox::default(),
+        info!("state is in {}{waiting}", config.storage.state_dir.display());
+        Ok(Service {
+            clock,
+            store,
+            syncing: None,
             tally: Tally::new(&config.plan),
-            delivery: Delivery::default(),
-            source: Peer::new(options),
-            subscriptions: config.plan.subscriptions(),
-            granted: Vec::new(),
-        }
+            delivery: Delivery::new(config.uplink.as_ref().unwrap_or(&config.mqtt).max_rate),
+            subscriptions: Subscriptions::new(config.plan.subscriptions()),
+            source: Peer::source(config),
+            uplink: Peer::uplink(config),
+        })
     }
 
-    async fn serve(mut self) -> io::Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        loop {
-            let pause = self.do_due_work();
-            tokio::select! {
-                biased;
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                event = self.source.link.wait() => self.handle_event(event),
-                () = sleep(to_duration(pause.unwrap_or_default())), if pause.is_some() => {}
+    /// Does what is due, then waits for one thing to happen and handles it. Cancel-safe.
+    async fn turn(&mut self) {
+        let pause = self.do_due_work();
+        let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait());
+        // The source comes last, since in a flood it is always ready.
+        tokio::select! {
+            biased;
+            synced = or_never(self.syncing.as_mut()) => {
+                self.syncing = None;
+                self.store.end_sync(synced.expect("a sync does not panic"), self.clock.now());
             }
+            event = or_never(uplink) => self.handle_event(Role::Uplink, event),
+            event = self.source.link.wait() => self.handle_event(Role::Source, event),
+            () = or_never(pause.map(|pause| sleep(to_duration(pause)))) => {}
         }
-        self.stop().await;
-        Ok(())
     }
 
     /// Returns how long it is until there is more.
     fn do_due_work(&mut self) -> Option<Millis> {
         let now = self.clock.now();
-        if self.engine.is_due(now) {
+        if self.store.engine().is_due(now) {
             self.give(now, Input::Timeout);
         }
+        self.store.commit(now);
         self.tally.review(now.monotonic);
-        self.delivery.report_overflow(&mut self.outbox, now.monotonic);
-        let connection = self.source.link.connection();
-        let send_at = connection.and_then(|connection| self.delivery.send(&mut self.outbox, connection, now.monotonic));
-        let close_in = self.engine.time_until_due(now).map(|time| time.min(CLOCK_CHECK));
-        [send_at, self.tally.review_at()]
-            .into_iter()
-            .flatten()
-            .map(|at| (at - now.monotonic).max(0))
-            .chain(close_in)
-            .min()
+        self.delivery.report_dropped(&mut self.store, now);
+        let connection = self.uplink.as_mut().unwrap_or(&mut self.source).link.connection();
+        if self.syncing.is_none() {
+            self.syncing = self.store.begin_sync(now, connection.is_some()).map(|job| spawn_blocking(|| job.run()));
+        }
+        let send_at = connection.and_then(|connection| self.delivery.send(&mut self.store, connection, now));
+        let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
+        // A checkpoint or a large close takes time.
+        let now = self.clock.now();
+        let close_in = self.store.engine().time_until_due(now).map(|time| time.min(CLOCK_CHECK));
+        let deadlines = [send_at, store_at, self.tally.review_at()].into_iter().flatten();
+        deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min()
     }
 
-    fn handle_event(&mut self, event: Event) {
+    fn handle_event(&mut self, role: Role, event: Event) {
         let now = self.clock.now();
+        self.note_clock_step(now);
         let outcome = match event {
             Event::Connected => {
-                self.source.connected();
-                self.granted.clear();
-                if let Some(connection) = self.source.link.connection() {
-                    self.subscriptions.iter().for_each(|filter| connection.subscribe(filter));
+                self.peer(role).connected();
+                if role == Role::Source {
+                    self.begin_session(now);
                 }
-                self.take_incoming(now)
+                self.take_incoming(role, now)
             }
-            Event::Exchanged => self.take_incoming(now),
-            Event::Failed(error) => return self.source.failed(&error),
+            Event::Exchanged => self.take_incoming(role, now),
+            Event::Failed(error) => return self.peer(role).failed(&error),
             Event::Lost(error) => Err(error),
         };
-        if let Err(error) = outcome {
-            let in_flight = self.source.lost(&error);
-            self.delivery.connection_lost(&error, in_flight, &mut self.outbox, now.monotonic);
+        let Err(error) = outcome else { return };
+        let in_flight = self.peer(role).lost(&error);
+        if role == Role::Uplink || self.uplink.is_none() {
+            self.delivery.connection_lost(&error, in_flight, &mut self.store, now);
+        }
+        if role == Role::Source {
             self.tally.not_listening();
             self.give(now, Input::Disconnected);
         }
     }
 
-    fn take_incoming(&mut self, now: Now) -> Result<(), mqtt::Error> {
-        while let Some(connection) = self.source.link.connection()
-            && let Some(incoming) = connection.next_incoming()?
-        {
-            let is_last_answer =
-                !connection.is_subscribing() && matches!(incoming, Incoming::Granted { .. } | Incoming::Denied { .. });
+    fn begin_session(&mut self, now: Now) {
+        let Some(connection) = self.source.link.connection() else { return };
+        self.subscriptions.request(connection, self.store.stale_filters());
+        if connection.session_present() {
+            // The backlog comes at once, ahead of the answers to our subscriptions.
+            self.give(now, Input::Listening { resumed: true });
+        } else {
+            self.store.session_lost();
+        }
+    }
+
+    fn take_incoming(&mut self, role: Role, now: Now) -> Result<(), mqtt::Error> {
+        while let Some(incoming) = self.connection(role).map(Connection::next_incoming).transpose()?.flatten() {
             match incoming {
                 Incoming::Message(received) => {
-                    if let Some(packet_id) = received.packet_id {
+                    if role == Role::Source {
+                        let message = received.message();
+                        let topic = message.topic.unwrap_or_default();
+                        let count =
+                            &mut |aggregate, outcome| self.tally.count(aggregate, outcome, topic, now.monotonic);
+                        self.store.receive(now, message, received.packet_id, received.repeated, count);
+                    }
+                    if let (Some(connection), Some(packet_id)) = (self.connection(role), received.packet_id) {
                         connection.acknowledge(packet_id);
                     }
-                    self.give(now, Input::Message(received.message()));
                 }
                 Incoming::Settled { sequence, refusal } => {
-                    self.delivery.settled(sequence, refusal, &mut self.outbox, now.monotonic);
+                    self.delivery.settled(sequence, refusal, &mut self.store, now)
                 }
-                Incoming::Granted { filter, qos } => {
-                    if qos == Qos::AtMostOnce {
-                        warn!("the broker grants only QoS 0 for {}, so samples may be lost", Quoted(&filter));
+                Incoming::Subscribed { filter, answer } => {
+                    if self.subscriptions.answered(filter, answer) {
+                        self.store.forget_stale_filters();
+                        self.tally.listening(now.monotonic);
+                        self.give(now, Input::Listening { resumed: false });
                     }
-                    self.granted.push(filter);
                 }
-                Incoming::Denied { filter, code } => {
-                    error!("the broker refused the subscription to {}: {code}", Quoted(&filter))
-                }
-            }
-            if is_last_answer && !self.granted.is_empty() {
-                info!("listening to {}", quoted_list(&self.granted));
-                self.tally.listening(now.monotonic);
-                self.give(now, Input::Listening { resumed: false });
             }
         }
         Ok(())
     }
 
     fn give(&mut self, now: Now, input: Input<'_>) {
-        if let Some(step) = self.engine.clock_step(now) {
+        if let Some(step) = self.store.engine().clock_step(now) {
             warn!("the clock stepped {} by {}", if step > 0 { "forward" } else { "back" }, spell(step));
         }
-        let topic = if let Input::Message(message) = input { message.topic.unwrap_or_default() } else { "" };
-        let mut sink = Outputs { outbox: &mut self.outbox, tally: &mut self.tally, topic, monotonic: now.monotonic };
-        self.engine.handle(now, input, &mut sink);
+        self.store
+            .handle(now, input, &mut |aggregate, outcome| self.tally.count(aggregate, outcome, "", now.monotonic));
     }
 
+    /// Gives a step an input of its own, which logs it.
+    fn note_clock_step(&mut self, now: Now) {
+        if self.store.engine().clock_step(now).is_some() {
+            self.give(now, Input::Timeout);
+        }
+    }
+
+    fn peer(&mut self, role: Role) -> &mut Peer {
+        self.uplink.as_mut().filter(|_| role == Role::Uplink).unwrap_or(&mut self.source)
+    }
+
+    fn connection(&mut self, role: Role) -> Option<&mut Connection> {
+        self.peer(role).link.connection()
+    }
+
+    /// Open windows are stored, and not published.
     async fn stop(mut self) {
+        self.delivery.send_no_more();
         let settle = async {
-            while self.source.link.connection().is_some_and(|connection| connection.results_in_flight() > 0) {
-                let event = self.source.link.wait().await;
-                self.handle_event(event);
+            while self.connection(Role::Uplink).is_some_and(|connection| connection.results_in_flight() > 0) {
+                self.turn().await;
             }
         };
         let _ = timeout(STOP_PATIENCE, settle).await;
-        if let Some(connection) = self.source.link.connection() {
-            let _ = timeout(STOP_PATIENCE, connection.close()).await;
-        }
+        self.give(self.clock.now(), Input::Disconnected);
         self.tally.log_totals();
         self.delivery.log_totals();
-        info!("stopped");
+        let is_stored = self.store.close(self.clock.now());
+        let uplink = async {
+            if let Some(uplink) = &mut self.uplink {
+                uplink.close().await
+            }
+        };
+        let _ = timeout(STOP_PATIENCE, async { tokio::join!(self.source.close(), uplink) }).await;
+        if is_stored {
+            info!("stopped; open windows are stored");
+        } else {
+            error!("stopped, but open windows and waiting results could not be stored");
+        }
     }
 }
 
-struct Outputs<'a> {
-    outbox: &'a mut Outbox,
-    tally: &'a mut Tally,
-    topic: &'a str,
-    monotonic: Millis,
-}
-
-impl Sink for Outputs<'_> {
-    fn result(&mut self, result: Publication<'_>) {
-        self.outbox.push(result);
-    }
-
-    fn outcome(&mut self, aggregate: usize, outcome: Outcome) {
-        self.tally.count(aggregate, outcome, self.topic, self.monotonic);
+async fn or_never<F: Future>(future: Option<F>) -> F::Output {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
     }
 }

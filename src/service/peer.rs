@@ -1,8 +1,14 @@
 //! A link to a broker that logs each change of its state once.
 
+use std::time::Duration;
+
 use tracing::{info, warn};
 
-use crate::mqtt::{Error, Link, Options};
+use super::identity;
+use crate::{
+    config::{Broker, Config},
+    mqtt::{Error, Link, Options},
+};
 
 pub struct Peer {
     pub link: Link,
@@ -11,8 +17,25 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(options: Options) -> Self {
+    pub fn source(config: &Config) -> Self {
+        Peer::new(options(config, &config.mqtt, "mqtt"))
+    }
+
+    pub fn uplink(config: &Config) -> Option<Self> {
+        let options = options(config, config.uplink.as_ref()?, "uplink");
+        // The outbox alone decides what is sent again, so there is nothing for a session to keep.
+        Some(Peer::new(Options { keep_session: false, retry_every: Duration::from_secs(30), ..options }))
+    }
+
+    fn new(options: Options) -> Self {
         Peer { link: Link::new(options), failure: None }
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(connection) = self.link.connection() {
+            // Whatever fails here, the next start makes good.
+            let _ = connection.close().await;
+        }
     }
 
     pub fn connected(&mut self) {
@@ -40,5 +63,15 @@ impl Peer {
         let in_flight = self.link.connection().map_or(0, |connection| connection.results_in_flight());
         self.link.reconnect();
         in_flight
+    }
+}
+
+fn options(config: &Config, broker: &Broker, role: &str) -> Options {
+    Options {
+        broker: broker.clone(),
+        client_id: broker.client_id.clone().unwrap_or_else(|| identity::client_id(&config.storage.state_dir, role)),
+        keep_session: true,
+        max_payload_bytes: config.plan.max_payload_bytes,
+        retry_every: Duration::from_secs(3),
     }
 }

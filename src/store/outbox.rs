@@ -1,58 +1,249 @@
 //! Results wait here, in order, until the broker has answered for them.
+//!
+//! They are held in compressed batches. A batch goes to the database only at a checkpoint or when many are waiting, so
+//! results that are delivered promptly are never written.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, io};
 
+use serde::{Deserialize, Serialize};
+
+use super::{
+    database::{Database, Extent, Writer},
+    packing::{damage, pack, unpack},
+    scaled,
+};
 use crate::model::message::{Publication, Qos};
 
-const MAX_BYTES: usize = 256 * 1024 * 1024;
+const BATCH_BYTES: u64 = scaled(64 * 1024);
+/// This many compressed bytes in memory go to the database together.
+const SPILL_BYTES: u64 = scaled(1024 * 1024);
+/// While the disk takes no writes, the outbox is full at this many.
+const MAX_BYTES_IN_MEMORY: u64 = 32 * 1024 * 1024;
 
-struct Entry {
-    topic: Box<str>,
-    payload: Box<[u8]>,
-    qos: Qos,
+#[derive(Serialize, Deserialize)]
+struct Entry<'a> {
+    at_least_once: bool,
     retain: bool,
+    topic: &'a str,
+    #[serde(with = "serde_bytes")]
+    payload: &'a [u8],
 }
 
+pub struct Waiting<'a> {
+    pub sequence: u64,
+    pub result: Publication<'a>,
+}
+
+/// Numbers of results that will never be sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Dropped {
+    pub for_room: u64,
+    pub damaged: u64,
+}
+
+struct Batch {
+    extent: Extent,
+    /// `None` once it is in the database.
+    packed: Option<Vec<u8>>,
+}
+
+/// A batch as plain entries, and where each begins.
 #[derive(Default)]
-pub struct Outbox {
-    entries: VecDeque<Entry>,
-    /// The sequence number of the oldest entry.
+struct Page {
     first: u64,
-    bytes: usize,
-    dropped: u64,
+    bytes: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Page {
+    fn unpack(extent: Extent, packed: &[u8]) -> io::Result<Self> {
+        let (bytes, mut starts) = (unpack(packed)?, Vec::new());
+        let mut unread = &bytes[..];
+        while !unread.is_empty() {
+            starts.push(bytes.len() - unread.len());
+            rmp_serde::from_read::<_, serde::de::IgnoredAny>(&mut unread).map_err(damage)?;
+        }
+        let page = Page { first: extent.first, bytes, starts };
+        if page.extent() == extent { Ok(page) } else { Err(damage("it does not match its row")) }
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { first: self.first, count: self.starts.len() as u64, bytes: self.bytes.len() as u64 }
+    }
+
+    fn get(&self, sequence: u64) -> Option<Waiting<'_>> {
+        let start = *self.starts.get(usize::try_from(sequence.checked_sub(self.first)?).ok()?)?;
+        let Entry { at_least_once, retain, topic, payload } = rmp_serde::from_slice(&self.bytes[start..]).ok()?;
+        let qos = if at_least_once { Qos::AtLeastOnce } else { Qos::AtMostOnce };
+        Some(Waiting { sequence, result: Publication { topic, payload, qos, retain } })
+    }
+}
+
+pub struct Outbox {
+    max_bytes: u64,
+    /// Everything before this sequence number is settled or dropped.
+    first: u64,
+    /// Oldest first; those in the database come before those in memory. Damage can leave holes between them.
+    batches: VecDeque<Batch>,
+    batched_bytes: u64,
+    bytes_in_memory: u64,
+    /// Rises after a failure, so that a full disk is not tried for every result.
+    spill_at: u64,
+    /// The newest results.
+    filling: Page,
+    /// The batch that is being sent.
+    reading: Page,
+    dropped: Dropped,
 }
 
 impl Outbox {
-    /// A full outbox drops its oldest results.
-    pub fn push(&mut self, result: Publication<'_>) {
+    /// `stored` are the batches in the database, of which those in `waiting` are still to be sent.
+    pub fn new(max_bytes: u64, waiting: std::ops::Range<u64>, stored: &[Extent]) -> Self {
+        let stored = stored.iter().filter(|extent| extent.end() > waiting.start && extent.end() <= waiting.end);
+        Outbox {
+            max_bytes,
+            // Batches are deleted only once they are settled.
+            first: stored.clone().next().map_or(waiting.end, |oldest| oldest.first.max(waiting.start)),
+            batched_bytes: stored.clone().map(|extent| extent.bytes).sum(),
+            batches: stored.map(|&extent| Batch { extent, packed: None }).collect(),
+            bytes_in_memory: 0,
+            spill_at: SPILL_BYTES,
+            filling: Page { first: waiting.end, ..Page::default() },
+            reading: Page::default(),
+            dropped: Dropped::default(),
+        }
+    }
+
+    pub fn first_sequence(&self) -> u64 {
+        self.first
+    }
+
+    pub fn next_sequence(&self) -> u64 {
+        self.filling.extent().end()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.first == self.next_sequence()
+    }
+
+    pub fn take_dropped(&mut self) -> Dropped {
+        std::mem::take(&mut self.dropped)
+    }
+
+    /// A full outbox drops its oldest batch, which is at most a sixteenth of it.
+    pub fn push(&mut self, result: Publication<'_>, database: &mut Database) {
         let Publication { topic, payload, qos, retain } = result;
-        self.bytes += topic.len() + payload.len();
-        self.entries.push_back(Entry { topic: topic.into(), payload: payload.into(), qos, retain });
-        while self.bytes > MAX_BYTES {
-            self.settle(self.first);
-            self.dropped += 1;
+        if self.filling.extent().bytes >= BATCH_BYTES.min(self.max_bytes / 16) {
+            self.seal();
+        }
+        self.filling.starts.push(self.filling.bytes.len());
+        let entry = Entry { at_least_once: qos == Qos::AtLeastOnce, retain, topic, payload };
+        rmp_serde::encode::write(&mut self.filling.bytes, &entry).expect("a Vec takes every write");
+        while self.batched_bytes + self.filling.extent().bytes > self.max_bytes && !self.batches.is_empty() {
+            self.drop_batch(0);
+        }
+        if self.bytes_in_memory >= self.spill_at {
+            match database.write(|writer| self.write_batches(writer)) {
+                Ok(()) => self.batches_written(),
+                Err(_) => self.spill_at = self.bytes_in_memory.min(MAX_BYTES_IN_MEMORY) + SPILL_BYTES,
+            }
+            while self.bytes_in_memory > MAX_BYTES_IN_MEMORY {
+                self.drop_batch(self.batches.partition_point(|batch| batch.packed.is_none()));
+            }
         }
     }
 
     /// The oldest result whose sequence number is at least `from`.
-    pub fn peek(&mut self, from: u64) -> Option<(u64, Publication<'_>)> {
-        let sequence = from.max(self.first);
-        let Entry { topic, payload, qos, retain } = self.entries.get((sequence - self.first) as usize)?;
-        Some((sequence, Publication { topic, payload, qos: *qos, retain: *retain }))
-    }
-
-    /// Removes the results up to and including `sequence`.
-    pub fn settle(&mut self, sequence: u64) {
-        while self.first <= sequence
-            && let Some(entry) = self.entries.pop_front()
-        {
-            self.bytes -= entry.topic.len() + entry.payload.len();
-            self.first += 1;
+    pub fn peek(&mut self, from: u64, database: &mut Database) -> Option<Waiting<'_>> {
+        let from = from.max(self.first);
+        loop {
+            let index = self.batches.partition_point(|batch| batch.extent.end() <= from);
+            let Some(Batch { extent, packed }) = self.batches.get(index) else {
+                return self.filling.get(from.max(self.filling.first));
+            };
+            if self.reading.extent() != *extent {
+                let page = match packed {
+                    Some(packed) => Page::unpack(*extent, packed),
+                    None => database.batch(extent.first).and_then(|packed| Page::unpack(*extent, &packed)),
+                };
+                match page {
+                    Ok(page) => self.reading = page,
+                    Err(error) => {
+                        database.report_damage("a batch of waiting results", &error);
+                        self.dropped.damaged += self.remove_batch(index);
+                        continue;
+                    }
+                }
+            }
+            return self.reading.get(from.max(self.reading.first));
         }
     }
 
-    /// The number of results dropped for want of room since the last call.
-    pub fn take_dropped(&mut self) -> u64 {
-        std::mem::take(&mut self.dropped)
+    pub fn drop_before(&mut self, sequence: u64) {
+        self.first = self.first.max(sequence).min(self.next_sequence());
+        while self.batches.front().is_some_and(|batch| batch.extent.end() <= self.first) {
+            self.remove_batch(0);
+        }
+        if self.is_empty() {
+            self.filling.first = self.first;
+            self.filling.bytes.clear();
+            self.filling.starts.clear();
+        }
+    }
+
+    /// Ends the newest batch.
+    pub fn seal(&mut self) {
+        let extent = self.filling.extent();
+        if extent.count > 0 {
+            let packed = pack(&self.filling.bytes);
+            self.batched_bytes += extent.bytes;
+            self.bytes_in_memory += packed.len() as u64;
+            self.batches.push_back(Batch { extent, packed: Some(packed) });
+            self.filling = Page { first: extent.end(), ..Page::default() };
+        }
+    }
+
+    /// Makes the database hold just the sealed batches. Call [`Outbox::batches_written`] once that is committed.
+    pub fn write_batches(&self, writer: &Writer<'_>) -> io::Result<()> {
+        let stored = self.batches.partition_point(|batch| batch.packed.is_none());
+        let kept = if stored == 0 { 0..0 } else { self.batches[0].extent.first..self.batches[stored - 1].extent.end() };
+        writer.keep_batches(kept)?;
+        self.batches
+            .range(stored..)
+            .try_for_each(|batch| writer.put_batch(batch.extent, batch.packed.as_deref().unwrap_or_default()))
+    }
+
+    pub fn batches_written(&mut self) {
+        self.batches.iter_mut().for_each(|batch| batch.packed = None);
+        (self.bytes_in_memory, self.spill_at) = (0, SPILL_BYTES);
+    }
+
+    /// Takes the sound batches out of a database that is about to be set aside.
+    pub fn rescue(&mut self, database: &mut Database) {
+        for index in (0..self.batches.partition_point(|batch| batch.packed.is_none())).rev() {
+            match database.batch(self.batches[index].extent.first).ok().filter(|packed| unpack(packed).is_ok()) {
+                Some(packed) => {
+                    self.bytes_in_memory += packed.len() as u64;
+                    self.batches[index].packed = Some(packed);
+                }
+                None => self.dropped.damaged += self.remove_batch(index),
+            }
+        }
+    }
+
+    fn drop_batch(&mut self, index: usize) {
+        self.dropped.for_room += self.remove_batch(index);
+    }
+
+    /// Returns the number of its results that were still waiting.
+    fn remove_batch(&mut self, index: usize) -> u64 {
+        let Some(Batch { extent, packed }) = self.batches.remove(index) else { return 0 };
+        self.batched_bytes -= extent.bytes;
+        self.bytes_in_memory -= packed.map_or(0, |packed| packed.len() as u64);
+        let waiting = extent.end().saturating_sub(extent.first.max(self.first));
+        if index == 0 {
+            self.first = self.first.max(extent.end());
+        }
+        waiting
     }
 }

@@ -8,13 +8,15 @@ use crate::support::{Service, assert_exact_statistics, free_address, wait_until}
 #[test]
 fn falls_back_to_mqtt_3_1_1_and_gives_exact_statistics() {
     let broker = Rumqttd::start();
-    broker.does_the_main_job(broker.v4, "MQTT 3.1.1");
+    broker.does_the_main_job(broker.v4, "MQTT 3.1.1", "");
 }
 
 #[test]
 fn prefers_mqtt_5_and_gives_exact_statistics() {
     let broker = Rumqttd::start();
-    broker.does_the_main_job(broker.v5, "MQTT 5");
+    // rumqttd panics when it passes a result's user property on to a 3.1.1 subscriber.
+    let uplink = format!("[uplink]\nurl = 'mqtt://{}'\nprotocol = '3.1.1'", broker.v4);
+    broker.does_the_main_job(broker.v5, "MQTT 5", &uplink);
 }
 
 /// One broker with a listener for each protocol. It cannot be stopped, and ends with the tests.
@@ -51,9 +53,10 @@ impl Rumqttd {
         Self { v4, v5 }
     }
 
-    fn does_the_main_job(&self, listener: SocketAddr, protocol: &str) {
-        let mut service = Service::listening(listener, "auto", "[[aggregate]]\nsample_interval = '1s'");
-        assert!(service.process.wait_for_log("connected to").contains(protocol));
+    fn does_the_main_job(&self, listener: SocketAddr, protocol: &str, uplink: &str) {
+        let mut service =
+            Service::listening(listener, "auto", &format!("{uplink}\n[[aggregate]]\nsample_interval = '1s'"));
+        assert!(service.process.wait_for_log(&format!("connected to mqtt://{listener}")).contains(protocol));
         assert_exact_statistics(self.v4, 2_000);
         service.assert_stayed_connected();
         assert!(service.process.terminate().success());

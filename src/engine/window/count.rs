@@ -66,6 +66,18 @@ impl Batches {
         samples
     }
 
+    pub fn cut_short(&mut self, mut context: Context<'_>) {
+        let mut ids = self.groups.ids();
+        ids.retain(|&id| self.groups[id].state.samples > 0);
+        self.groups.sort(&mut ids);
+        ids.sort_by_key(|&id| self.groups[id].state.last_time);
+        ids.into_iter().for_each(|id| self.publish(id, true, &mut context));
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.groups.total_weight(|batch| batch.last.weight())
+    }
+
     pub fn unfinished_samples(&self) -> u64 {
         self.groups.iter().map(|(_, group)| group.state.samples).sum()
     }

@@ -3,7 +3,7 @@
 //! Each group holds its own panes, and is on the agenda at the next end for which it has something to say. A close
 //! therefore costs nothing for groups that are silent.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::{Context, timeline::Timeline};
 use crate::{
     engine::{
+        Loader, Saver,
         budget::Budget,
         group::{GroupId, Groups, Limits},
         last::Last,
@@ -154,7 +155,7 @@ impl TimeWindows {
         self.groups.states_mut().for_each(|series| series.before.time += to - from);
         self.agenda.clear();
         let end = self.plan.schedule.end_after(to);
-        for id in self.groups.iter().map(|(id, _)| id).collect::<Vec<_>>() {
+        for id in self.groups.ids() {
             self.schedule(id, self.next_visit(id, end));
         }
     }
@@ -163,6 +164,24 @@ impl TimeWindows {
         while let Some(mut series) = self.groups.pop_silent(self.timeline.time(), |series| series.due, budget) {
             series.before.clear(budget);
         }
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.groups.total_weight(|series| {
+            series.before.weight() + series.panes.iter().map(|pane| pane.last.weight()).sum::<u64>()
+        })
+    }
+
+    pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
+        saver.put(&self.timeline)?;
+        self.groups.save(saver)
+    }
+
+    pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
+        self.timeline = loader.take()?;
+        self.groups.load(loader)?;
+        self.groups.ids().into_iter().for_each(|id| self.schedule(id, self.groups[id].state.due));
+        Ok(())
     }
 
     fn close_early(&mut self, partial: bool) {

@@ -1,0 +1,53 @@
+//! Keeps the broker's session subscribed to what the config asks for, and to nothing else.
+
+use tracing::{error, info, warn};
+
+use crate::{
+    model::{
+        message::Qos,
+        text::{Quoted, quoted_list},
+    },
+    mqtt::{Code, Connection},
+};
+
+pub struct Subscriptions {
+    wanted: Vec<String>,
+    granted: Vec<String>,
+    unanswered: usize,
+}
+
+impl Subscriptions {
+    pub fn new(wanted: Vec<String>) -> Self {
+        Subscriptions { wanted, granted: Vec::new(), unanswered: 0 }
+    }
+
+    /// Asks even if the session goes on, since the broker may have rolled back. `stale` filters go first, so that none
+    /// overlaps a new one.
+    pub fn request(&mut self, connection: &mut Connection, stale: &[String]) {
+        if connection.session_present() {
+            stale.iter().for_each(|filter| connection.unsubscribe(filter));
+        }
+        self.wanted.iter().for_each(|filter| connection.subscribe(filter));
+        self.granted.clear();
+        self.unanswered = self.wanted.len();
+    }
+
+    /// Returns true when this was the last answer, and there is something to listen to.
+    pub fn answered(&mut self, filter: String, answer: Result<Qos, Code>) -> bool {
+        match answer {
+            Ok(qos) => {
+                if qos == Qos::AtMostOnce {
+                    warn!("the broker grants only QoS 0 for {}, so samples may be lost", Quoted(&filter));
+                }
+                self.granted.push(filter);
+            }
+            Err(code) => error!("the broker refused the subscription to {}: {code}", Quoted(&filter)),
+        }
+        self.unanswered -= 1;
+        let is_listening = self.unanswered == 0 && !self.granted.is_empty();
+        if is_listening {
+            info!("listening to {}", quoted_list(&self.granted));
+        }
+        is_listening
+    }
+}

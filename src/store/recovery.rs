@@ -1,0 +1,158 @@
+//! From the files to the state that the last process had, under the config that it had. Nothing here removes a file:
+//! that waits until a new checkpoint holds all that was sound.
+
+use std::{fs, io, ops::Range, sync::Arc};
+
+use tracing::error;
+
+use super::{
+    Disk, Health, OpenError, Store,
+    checkpoint::{HEAD, Head, REDELIVERIES, SectionReader, section_of},
+    database::Database,
+    folder::Folder,
+    journal,
+    outbox::Outbox,
+    packing::damage,
+    record::Record,
+    redelivery::Redeliveries,
+};
+use crate::{
+    config::{self, Config},
+    engine::{Engine, Loader, Sink},
+    model::{
+        message::{Input, Publication},
+        outcome::Outcome,
+        text::Quoted,
+        time::{Millis, Now},
+    },
+};
+
+/// The store comes back as failing, until its first checkpoint.
+pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError> {
+    let folder = Folder::open(&config.storage.state_dir, disk)?;
+    let mut database = Database::new(&folder);
+    if !folder.is_locked() {
+        database.distrust();
+    }
+    let mut batches = Vec::new();
+    let mut restored = None;
+    if database.exists() {
+        restored = read_head(&mut database).map_err(|error| database.report_damage("the checkpoint", &error)).ok();
+        if let Err(error) = database.list_batches(&mut batches) {
+            database.report_damage("the outbox", &error);
+        }
+    }
+    let has_checkpoint = restored.is_some();
+    let (head, waiting, engine) = restored.unwrap_or_else(|| {
+        let waiting = batches.first().map_or(0, |batch| batch.first)..batches.last().map_or(0, |batch| batch.end());
+        (Head::new(config), waiting, Engine::new(&config.plan))
+    });
+    let mut store = Store {
+        settings: config.storage.clone(),
+        outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, &batches),
+        folder,
+        database,
+        head,
+        engine,
+        redeliveries: Redeliveries::default(),
+        health: Health::Failing { retry_at: Millis::MIN, remind_at: Millis::MIN },
+        passed_over: 0,
+        work_until_checkpoint: 0,
+    };
+    let mut replay = Replay { is_exact: has_checkpoint && read_sections(&mut store), after_gap: false };
+    let base = store.head.generation;
+    for generation in store.folder.journals().into_iter().filter(|&generation| generation >= base) {
+        if generation > base && !store.database.is_damaged() {
+            error!("the state in {} is damaged: a journal has lost its checkpoint", store.folder.path().display());
+        }
+        if generation > base {
+            replay = Replay { is_exact: false, after_gap: true };
+        }
+        store.head.generation = generation;
+        replay.run(&mut store, generation)?;
+    }
+    if let Some(wall) = store.folder.published_until(store.head.generation) {
+        // These windows went on in memory and were published from there. What is stored of them would contradict that.
+        store.engine.handle(Now::steady(wall), Input::Started, &mut Discard);
+    }
+    // Whatever the replay dropped was counted by the last process.
+    store.outbox.take_dropped();
+    Ok(store)
+}
+
+fn read_head(database: &mut Database) -> io::Result<(Head, Range<u64>, Engine)> {
+    let mut section = SectionReader::new(database, HEAD);
+    let head: Head = section.take()?;
+    let (first, next) = section.take()?;
+    let mut engine = Engine::new(&config::parse_plan(&head.plan_text).map_err(damage)?);
+    engine.load_clock(&mut section)?;
+    Ok((head, first..next, engine))
+}
+
+/// Returns whether every aggregate is whole.
+fn read_sections(store: &mut Store) -> bool {
+    let Store { database, engine, redeliveries, .. } = store;
+    match SectionReader::new(database, REDELIVERIES).take() {
+        Ok(table) => *redeliveries = table,
+        Err(error) => database.report_damage("the redelivery table", &error),
+    }
+    let mut is_whole = true;
+    for (index, name) in engine.names().map(String::from).collect::<Vec<_>>().iter().enumerate() {
+        if let Err(error) = engine.load_aggregate(index, &mut SectionReader::new(database, &section_of(name))) {
+            database.report_damage(&format!("the state of aggregate {}", Quoted(name)), &error);
+            is_whole = false;
+        }
+    }
+    is_whole
+}
+
+struct Replay {
+    /// Whether the engine is making the very results that it made before, with the same sequence numbers.
+    is_exact: bool,
+    after_gap: bool,
+}
+
+impl Replay {
+    fn run(&mut self, store: &mut Store, generation: u64) -> Result<(), OpenError> {
+        let path = store.folder.journal(generation);
+        let mut is_damaged = false;
+        match fs::read(&path) {
+            Ok(bytes) => journal::read(&bytes, |record| match record {
+                Some(record) => self.apply(store, record),
+                None => (is_damaged, self.is_exact, self.after_gap) = (true, false, true),
+            }),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return Err(OpenError::Forbidden(path, error));
+            }
+            Err(_) => is_damaged = true,
+        }
+        if is_damaged {
+            error!("{} is damaged; it is set aside, and what is sound is kept", path.display());
+            store.folder.keep_journal(generation);
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, store: &mut Store, record: Record<'_>) {
+        let unobserved = &mut |_, _| ();
+        match record {
+            // Sequence numbers mean nothing now, but it still holds that all so far was delivered.
+            Record::Settled { all, .. } if !self.is_exact => store.outbox.drop_before(if all { u64::MAX } else { 0 }),
+            // What was lost counts as downtime, which marks the windows around it as partial.
+            Record::Input { now, .. } if std::mem::take(&mut self.after_gap) => {
+                store.handle(now, Input::Started, unobserved);
+                store.handle(now, Input::Listening { resumed: false }, unobserved);
+                store.apply(record, unobserved);
+            }
+            _ => store.apply(record, unobserved),
+        }
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn result(&mut self, _: Publication<'_>) {}
+
+    fn outcome(&mut self, _: usize, _: Outcome) {}
+}

@@ -1,0 +1,85 @@
+//! State that any release stored must open, whole, in every later one.
+//!
+//! Each folder in `tests/state/` is what a killed process left, with the config that it ran and the results that it
+//! went on to give. They are never edited. To add one for a new kind of state, put its `windrow.toml` in a new folder
+//! and run `NEW_SAMPLE=tests/state/NAME cargo test formats`.
+
+use std::{fs, path::Path};
+
+use super::{Gateway, message};
+use crate::{
+    engine::tests::EIGHT,
+    model::time::{HOUR, Now, SECOND},
+    store::{OpenError, Store, database::FORMAT_VERSION},
+};
+
+const KILLED_AT: u16 = 90;
+
+/// One message a second, each with its number as packet id.
+fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>) {
+    for number in numbers {
+        let (group, value, time) = (number % 5, f64::from(number * 37 % 101) / 4.0, gateway.now.wall - 2 * SECOND);
+        let payload = format!(r#"{{"id":{},"name":"g{group}","value":{value},"t":{time}}}"#, number % 17);
+        store.receive(gateway.now, message(&payload), Some(number), true, &mut |_, _| ());
+        gateway.wait(store, SECOND);
+    }
+}
+
+fn go_on_from(sample: &Path) -> String {
+    let mut gateway = Gateway::new(&fs::read_to_string(sample.join("windrow.toml")).unwrap());
+    for file in fs::read_dir(sample.join("state")).unwrap().flatten() {
+        fs::copy(file.path(), gateway.folder.path().join(file.file_name())).unwrap();
+    }
+    gateway.now = Now::steady(EIGHT + i64::from(KILLED_AT - 1) * SECOND);
+    let mut store = gateway.start();
+    // The first of these is a redelivery.
+    feed(&mut gateway, &mut store, KILLED_AT - 1..KILLED_AT + 30);
+    gateway.wait(&mut store, HOUR);
+    gateway.deliver(&mut store);
+    assert!(!gateway.path("damaged").exists());
+    gateway.published.iter().map(|(sequence, topic, payload)| format!("{sequence} {topic} {payload}\n")).collect()
+}
+
+/// Leaves open windows, waiting results and redeliveries both in the checkpoint and in the journal.
+fn record(sample: &Path) {
+    let mut gateway = Gateway::new(&fs::read_to_string(sample.join("windrow.toml")).unwrap());
+    let mut store = gateway.start();
+    feed(&mut gateway, &mut store, 0..55);
+    gateway.deliver(&mut store);
+    feed(&mut gateway, &mut store, 55..KILLED_AT - 7);
+    store.close(gateway.now);
+    let mut store = gateway.start();
+    feed(&mut gateway, &mut store, KILLED_AT - 7..KILLED_AT);
+    fs::create_dir(sample.join("state")).unwrap();
+    for (path, bytes) in gateway.files() {
+        fs::write(sample.join("state").join(path.file_name().unwrap()), bytes).unwrap();
+    }
+    fs::write(sample.join("results.txt"), go_on_from(sample)).unwrap();
+}
+
+#[test]
+fn every_stored_sample_opens_and_goes_on_as_it_did() {
+    if let Ok(sample) = std::env::var("NEW_SAMPLE") {
+        record(Path::new(&sample));
+    }
+    let samples: Vec<_> =
+        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/state")).unwrap().flatten().collect();
+    assert!(
+        samples.iter().any(|sample| sample.file_name().to_string_lossy().starts_with(&format!("{FORMAT_VERSION}-")))
+    );
+    for sample in samples.iter().map(fs::DirEntry::path) {
+        let expected = fs::read_to_string(sample.join("results.txt")).unwrap();
+        assert!(go_on_from(&sample) == expected, "{} gives other results", sample.display());
+    }
+}
+
+#[test]
+fn state_from_a_newer_version_is_refused_and_left_untouched() {
+    let gateway = Gateway::new("");
+    gateway.send(&mut gateway.start(), "a", 1);
+    let database = rusqlite::Connection::open(gateway.path("state.db")).unwrap();
+    database.pragma_update(None, "user_version", FORMAT_VERSION + 1).unwrap();
+    let files = gateway.files();
+    assert!(matches!(gateway.open(), Err(OpenError::Newer(_, version)) if version == FORMAT_VERSION + 1));
+    assert!(gateway.files() == files);
+}

@@ -1,0 +1,151 @@
+//! Stops, edits, limits and a full disk.
+
+use super::{Gateway, message};
+use crate::{
+    model::time::{MINUTE, SECOND},
+    store::{Dropped, OpenError, Store},
+};
+
+const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
+
+#[test]
+fn a_stop_stores_the_open_window_without_publishing_it() {
+    let mut gateway = Gateway::new("");
+    let mut store = gateway.start();
+    gateway.send(&mut store, "a", 1);
+    assert!(store.close(gateway.now));
+    gateway.now.wall += SECOND;
+    let mut store = gateway.start();
+    assert!(gateway.counts(&mut store).is_empty());
+    gateway.send(&mut store, "a", 1);
+    gateway.wait(&mut store, 30 * SECOND);
+    assert_eq!(gateway.counts(&mut store), ["a 2?"]);
+}
+
+#[test]
+fn after_an_edit_only_changed_and_removed_aggregates_publish_what_they_held() {
+    let aggregate = |name: &str, settings: &str| {
+        format!("[[aggregate]]\nname = '{name}'\nsource_property = '{name}'\n{settings}\n")
+    };
+    let batches = |size: u8| aggregate("changed", &format!("sample_mode = 'count'\nsample_count = {size}"));
+    let mut gateway =
+        Gateway::new(&[aggregate("removed", ""), batches(5), aggregate("same", "sample_interval = '1m'")].concat());
+    let payload = r#"{"removed":"removed","changed":"changed","same":"same","value":1}"#;
+    let send = |gateway: &Gateway, store: &mut Store| {
+        store.receive(gateway.now, message(payload), None, false, &mut |_, _| ());
+        store.commit(gateway.now);
+    };
+    send(&gateway, &mut gateway.start());
+    gateway.config = [aggregate("same", "sample_interval = 60000 # respelt"), batches(2)].concat();
+    let mut store = gateway.start();
+    assert_eq!(gateway.counts(&mut store), ["changed 1?", "removed 1?"]);
+    (0..2).for_each(|_| send(&gateway, &mut store));
+    gateway.wait(&mut store, MINUTE);
+    assert_eq!(gateway.counts(&mut store), ["changed 2", "same 3"]);
+}
+
+#[test]
+fn filters_of_earlier_configs_are_remembered_until_the_broker_has_dropped_them() {
+    let mut gateway = Gateway::new("");
+    for (filter, stale) in
+        [("a/#", vec![]), ("b/#", vec!["a/#"]), ("c/#", vec!["a/#", "b/#"]), ("a/#", vec!["b/#", "c/#"])]
+    {
+        gateway.config = format!("[[aggregate]]\nsubscribe = '{filter}'");
+        assert_eq!(gateway.start().stale_filters(), stale);
+    }
+}
+
+#[test]
+fn only_a_repeat_of_a_recent_message_in_the_same_session_is_skipped() {
+    let mut gateway = Gateway::new("");
+    let mut store = gateway.start();
+    let accepts = |gateway: &Gateway, store: &mut Store, payload: &str, id: u16, repeated: bool| {
+        let mut seen = false;
+        store.receive(gateway.now, message(payload), Some(id), repeated, &mut |_, _| seen = true);
+        store.commit(gateway.now);
+        seen
+    };
+    assert!(accepts(&gateway, &mut store, "1", 1, false));
+    drop(store);
+    store = gateway.start();
+    let tries = [("1", 1, true), ("1", 2, true), ("2", 1, true), ("1", 1, false)];
+    assert_eq!(
+        tries.map(|(p, id, repeated)| accepts(&gateway, &mut store, p, id, repeated)),
+        [false, true, true, true]
+    );
+    store.session_lost();
+    assert!(accepts(&gateway, &mut store, "1", 1, true));
+    for id in 0..16_384 {
+        let unrouted = crate::model::message::Message { topic: Some("other"), ..message("1") };
+        store.receive(gateway.now, unrouted, Some(id), false, &mut |_, _| ());
+    }
+    assert!(accepts(&gateway, &mut store, "1", 1, true));
+    gateway.wait(&mut store, SECOND);
+}
+
+#[test]
+fn a_result_waits_for_a_sync_and_other_input_for_sync_interval() {
+    let mut gateway = Gateway::new(EACH_SAMPLE);
+    let mut store = gateway.start();
+    gateway.send(&mut store, "a", 1);
+    assert!(store.next_result(0, gateway.now).is_none());
+    assert!((4 * SECOND..=5 * SECOND).contains(&(store.deadline().unwrap() - gateway.now.monotonic)));
+    assert_eq!(gateway.counts(&mut store), ["a 1"]);
+    let files = gateway.files();
+    gateway.wait(&mut store, 60 * MINUTE);
+    gateway.sync(&mut store, true);
+    assert_eq!((store.deadline(), gateway.disk.state().syncs), (None, 1), "an idle store does nothing");
+    assert!(gateway.files() == files);
+}
+
+#[test]
+fn a_full_outbox_drops_its_oldest_and_counts_them() {
+    let mut gateway = Gateway::new(&format!("[service]\nmax_outbox = '32 KiB'\n{EACH_SAMPLE}"));
+    let mut store = gateway.start();
+    (0..1000).for_each(|value| gateway.send(&mut store, "a", value));
+    let Dropped { for_room, damaged: 0 } = store.take_dropped() else { panic!("nothing is damaged") };
+    drop(store);
+    let values: Vec<_> =
+        gateway.deliver(&mut gateway.start()).iter().map(|result| result["value"].as_u64().unwrap()).collect();
+    assert!((200..300).contains(&values.len()), "{}", values.len());
+    assert_eq!(values, (for_room..1000).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_full_disk_stops_nothing_and_is_used_again_when_there_is_room() {
+    let mut gateway = Gateway::new("");
+    let mut store = gateway.start();
+    gateway.send(&mut store, "a", 1);
+    gateway.disk.state().full = true;
+    gateway.send(&mut store, "a", 1);
+    gateway.wait(&mut store, 30 * SECOND);
+    assert_eq!(gateway.counts(&mut store), ["a 2"]);
+    gateway.send(&mut store, "b", 1);
+    gateway.disk.state().full = false;
+    gateway.wait(&mut store, 5 * SECOND);
+    gateway.send(&mut store, "b", 1);
+    drop(store);
+    let mut store = gateway.start();
+    gateway.wait(&mut store, 30 * SECOND);
+    assert_eq!(gateway.counts(&mut store), ["b 2?"]);
+}
+
+#[test]
+fn a_window_published_from_memory_gets_no_second_result_from_stale_state() {
+    let mut gateway = Gateway::new("");
+    let mut store = gateway.start();
+    gateway.send(&mut store, "a", 1);
+    gateway.disk.state().full = true;
+    gateway.send(&mut store, "a", 1);
+    gateway.wait(&mut store, 30 * SECOND);
+    assert_eq!(gateway.counts(&mut store), ["a 2"]);
+    assert!(!store.close(gateway.now));
+    assert!(gateway.counts(&mut gateway.start()).is_empty());
+}
+
+#[test]
+fn a_second_process_is_refused() {
+    let gateway = Gateway::new("");
+    let _first = gateway.start();
+    assert!(matches!(gateway.open(), Err(OpenError::InUse(_))));
+}
