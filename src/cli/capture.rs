@@ -6,13 +6,13 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use chrono::DateTime;
 
 use crate::model::{
     json::Json,
     message::Publication,
     outcome::{Reason, Rejection},
-    time::Timestamp,
+    time::{Timestamp, Zone},
+    time_text,
 };
 
 pub struct Captured {
@@ -26,7 +26,7 @@ pub fn parse(line: &[u8]) -> Result<Captured, Rejection> {
     let fault = |problem: &str| Reason::Unreadable.because(format!("not a line from `mosquitto_sub -F %j`: {problem}"));
     let line = str::from_utf8(line).map_err(|_| fault("it is not UTF-8 text"))?;
     let entry = Json::parse(line).map_err(|_| fault("it is not JSON"))?;
-    let text = |key| if let Some(Json::Text(text)) = entry.member(key) { Some(text.as_ref()) } else { None };
+    let text = |key| entry.member(key).and_then(Json::as_str);
     let time = text("tst").and_then(time).ok_or_else(|| fault("tst is not a time like 2026-03-10T08:00:01Z+0100"))?;
     let topic = text("topic").ok_or_else(|| fault("it has no topic"))?.to_owned();
     let payload = match (text("payload_base64"), entry.member("payload")) {
@@ -46,8 +46,7 @@ fn time(text: &str) -> Option<Timestamp> {
         Some((local, offset)) if !offset.is_empty() => format!("{local}{offset}").into(),
         _ => text.into(),
     };
-    let time = text.parse::<DateTime<chrono::FixedOffset>>().ok()?;
-    (0..=9999).contains(&chrono::Datelike::year(&time)).then(|| time.timestamp_millis())
+    time_text::parse(&Json::Text(text))?.resolve(&Zone::UTC, 0)
 }
 
 pub fn write(out: &mut impl Write, result: Publication<'_>) -> io::Result<()> {

@@ -13,7 +13,7 @@ use crate::{
         time::spell,
         topic::Filter,
     },
-    plan::{Aggregate, Keep, Mode},
+    plan::{Aggregate, Format, Keep, Mode, Selector, Sources, Values},
 };
 
 pub fn check(file: &ConfigFile) -> Result<(), Failure> {
@@ -30,7 +30,7 @@ pub fn summary(aggregate: &Aggregate) -> String {
     format!(
         "{} reads {} and publishes {} to {}",
         Quoted(&aggregate.name),
-        filters(&aggregate.route.subscribe),
+        filters(aggregate.route.filters()),
         rhythm(aggregate),
         Quoted(aggregate.output.topic.as_str()),
     )
@@ -68,19 +68,46 @@ fn broker(broker: &Broker) -> String {
 fn input(aggregate: &Aggregate) -> Vec<String> {
     let Aggregate { route, reading, .. } = aggregate;
     let except = if route.exclude.is_empty() { String::new() } else { format!(", except {}", filters(&route.exclude)) };
-    let grouping = match &reading.source {
-        Some(source) => format!("with a group for each {}", Quoted(source.as_str())),
-        None => "all in one group".into(),
+    let format = match reading.format {
+        Format::Json => "messages",
+        Format::Senml => "SenML",
+        Format::Sparkplug => "Sparkplug B",
     };
-    vec![
-        format!("reads messages on {}{except}", filters(&route.subscribe)),
-        format!("takes the number in {}, {grouping}", Quoted(reading.value.as_str())),
-        format!(
-            "keeps up to {} groups, and forgets one after {} of silence",
-            aggregate.max_groups,
-            spell(aggregate.forget_after)
-        ),
-    ]
+    let mut lines = vec![format!("reads {format} on {}{except}", filters(route.filters()))];
+    for subscription in route.subscribe.iter().filter(|subscription| !subscription.captures.is_empty()) {
+        let names = quoted_list(subscription.captures.iter().map(|(_, name)| name));
+        lines.push(format!("takes {names} from the topic {}", filters([&subscription.filter])));
+    }
+    lines.extend(reading.unwind.iter().map(|step| {
+        let place = step.path.as_ref().map_or("the message".into(), |path| Quoted(path.as_str()).to_string());
+        format!("makes one message for each {} of {place}", if step.entries { "entry" } else { "element" })
+    }));
+    let grouping = match &reading.sources {
+        Sources::None => "all in one group".into(),
+        sources => format!("with a group for each {}", quoted_list(sources.paths())),
+    };
+    lines.push(match &reading.values {
+        Values::One(path) => format!("takes the number in {}, {grouping}", Quoted(path.as_str())),
+        Values::Many(all) => {
+            format!("takes each number in {} apart, {grouping}", quoted_list(all.iter().map(Selector::to_string)))
+        }
+    });
+    if !reading.numbers.words.is_empty() {
+        lines.push(format!("reads {} as numbers", quoted_list(reading.numbers.words.iter().map(|(word, _)| word))));
+    }
+    lines.extend(reading.numbers.decimal_comma.then(|| "reads a comma in a number as the decimal point".into()));
+    lines.extend(reading.time.as_ref().map(|time| {
+        let ahead = time.max_ahead.map_or("any time".into(), |most| format!("up to {}", spell(most)));
+        let grace = if let Mode::Time(windows) = &aggregate.mode {
+            format!(", and waits {} for late ones", spell(windows.grace))
+        } else {
+            String::new()
+        };
+        format!("takes each sample's time from {}, {ahead} ahead of the gateway's{grace}", Quoted(time.path.as_str()))
+    }));
+    let (groups, silence) = (aggregate.max_groups, spell(aggregate.forget_after));
+    lines.push(format!("keeps up to {groups} groups, and forgets one after {silence} of silence"));
+    lines
 }
 
 fn output(aggregate: &Aggregate) -> Vec<String> {
@@ -111,6 +138,6 @@ fn rhythm(aggregate: &Aggregate) -> String {
     }
 }
 
-fn filters(filters: &[Filter]) -> String {
-    quoted_list(filters.iter().map(Filter::to_string))
+fn filters<'a>(filters: impl IntoIterator<Item = &'a Filter>) -> String {
+    quoted_list(filters.into_iter().map(Filter::to_string))
 }

@@ -2,20 +2,18 @@
 
 use super::{
     error::Fault,
-    output,
-    setting::{Setting, Table},
-    zone,
+    output, reading, route,
+    setting::{LONGEST_DURATION, Setting, Table},
+    statistics, zone,
 };
 use crate::{
     model::{
-        path::Path,
         schedule::Schedule,
         template::DEFAULT_NAME,
         text::Quoted,
-        time::{DAY, HOUR, Millis, SECOND, Zone, spell},
-        topic::Filter,
+        time::{DAY, HOUR, MINUTE, Millis, SECOND, Zone, spell},
     },
-    plan::{Aggregate, Mode, Reading, Route, Statistic, Windows},
+    plan::{Aggregate, Format, Mode, Reading, Windows},
 };
 
 pub const KEYS: &[&str] = &[
@@ -37,9 +35,17 @@ pub const KEYS: &[&str] = &[
     "include_start",
     "forget_after",
     "max_groups",
+    "format",
+    "unwind",
+    "keep_empty_arrays",
+    "value_map",
+    "decimal_comma",
+    "time_property",
+    "time_format",
+    "grace",
+    "max_ahead",
+    "statistics",
 ];
-
-pub const LONGEST_DURATION: Millis = 36_500 * DAY;
 
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     let mut aggregates: Vec<Aggregate> = Vec::new();
@@ -57,19 +63,17 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
 fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
     let zone = table.read("timezone", zone::read)?.unwrap_or(Zone::UTC);
-    let statistics = [
-        ("min", Statistic::Min),
-        ("max", Statistic::Max),
-        ("average", Statistic::Average),
-        ("count", Statistic::Count),
-    ];
+    let (route, reading) = (route::read(table)?, reading::read(table)?);
+    if reading.format == Format::Sparkplug {
+        route::require_births(&route, table)?;
+    }
     Ok(Aggregate {
         name: name.into(),
-        route: route(table)?,
-        reading: reading(table)?,
-        mode: mode(table, &zone)?,
-        statistics: statistics.map(|(name, statistic)| (name.into(), statistic)).into(),
-        output: output::read(table, name, zone)?,
+        mode: mode(table, &reading, &zone)?,
+        statistics: statistics::read(table)?,
+        output: output::read(table, name, &reading, zone)?,
+        route,
+        reading,
         forget_after: table
             .read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?
             .unwrap_or(48 * HOUR),
@@ -85,40 +89,17 @@ fn name(setting: Setting<'_>) -> Result<&str, Fault> {
     })
 }
 
-fn route(table: &Table<'_>) -> Result<Route, Fault> {
-    let filter = |setting: Setting<'_>| {
-        setting.parsed("write a topic filter, such as \"sensors/#\" or \"home/+/temperature\"", |text| match text {
-            _ if text.contains(['{', '}']) => Err("this version has no captures"),
-            _ if text.starts_with("$share/") => Err("this version has no shared subscriptions"),
-            _ => Filter::parse(text),
-        })
-    };
-    let subscribe = table.read("subscribe", |list| list.filled_list(filter))?;
-    let subscribe = subscribe.unwrap_or_else(|| Filter::parse("sensors/#").into_iter().collect());
-    let exclude = table.read("exclude", |list| list.list(filter))?.unwrap_or_default();
-    if subscribe.iter().all(|wanted| exclude.iter().any(|excluded| excluded.covers(wanted))) {
-        return Err(table.fault("exclude", "it leaves nothing of subscribe", "exclude less"));
-    }
-    Ok(Route { subscribe, exclude })
-}
-
-fn reading(table: &Table<'_>) -> Result<Reading, Fault> {
-    let value = table.read("value_property", Setting::path)?.unwrap_or_else(|| Path::new("value"));
-    if value.as_str().ends_with('*') {
-        return Err(table.fault("value_property", "this version has no wildcards", "name one property"));
-    }
-    let source = table.read("source_property", Setting::optional_path)?;
-    Ok(Reading { source: source.unwrap_or_else(|| Some(Path::new("name"))), value })
-}
-
-fn mode(table: &Table<'_>, zone: &Zone) -> Result<Mode, Fault> {
+fn mode(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, Fault> {
     let interval = table.read("sample_interval", sample_interval)?.unwrap_or(30 * SECOND);
     let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(100);
     let publish_empty = !table.flag("ignore_empty_measurements", true)?;
     let is_count = table.read("sample_mode", |mode| mode.choice(&[("time", false), ("count", true)]))?;
     if is_count != Some(true) {
-        return Ok(Mode::Time(Windows { schedule: Schedule { interval, zone: zone.clone() }, publish_empty }));
+        let usual_grace = if reading.time.is_some() { (interval / 10).clamp(5 * SECOND, 5 * MINUTE) } else { 0 };
+        let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
+        return Ok(Mode::Time(Windows { schedule: Schedule { interval, zone: zone.clone() }, publish_empty, grace }));
     }
+    table.refuse(&["grace"], "in count mode")?;
     if publish_empty {
         table.refuse(&["ignore_empty_measurements"], "in count mode, where no batch is empty")?;
     }

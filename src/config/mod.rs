@@ -6,8 +6,11 @@ mod broker;
 mod error;
 mod feedback;
 mod output;
+mod reading;
+mod route;
 mod service;
 mod setting;
+mod statistics;
 #[cfg(test)]
 mod tests;
 mod zone;

@@ -11,15 +11,15 @@ use crate::{
         template::{DEFAULT_NAME, Template},
         time::Zone,
     },
-    plan::{Keep, Output},
+    plan::{Keep, Output, Reading, Values},
 };
 
-pub fn read(table: &Table<'_>, name: &str, zone: Zone) -> Result<Output, Fault> {
+pub fn read(table: &Table<'_>, name: &str, reading: &Reading, zone: Zone) -> Result<Output, Fault> {
     let fix = "write a topic, such as \"aggregates/{name}\"";
     let topic = table.read("publish", |topic| topic.parsed(fix, |text| Template::parse(text, name)))?;
     let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
     Ok(Output {
-        topic: topic.unwrap_or_else(|| default_topic(name)),
+        topic: topic.unwrap_or_else(|| default_topic(name, reading)),
         qos: qos.unwrap_or(Qos::AtLeastOnce),
         retain: table.flag("retain", false)?,
         target: table.read("target_property", target)?.flatten(),
@@ -29,9 +29,10 @@ pub fn read(table: &Table<'_>, name: &str, zone: Zone) -> Result<Output, Fault> 
     })
 }
 
-fn default_topic(name: &str) -> Template {
+fn default_topic(name: &str, reading: &Reading) -> Template {
     let text = if name == DEFAULT_NAME { "aggregates/{name}" } else { "aggregates/{aggregate}/{name}" };
-    Template::parse(text, name).expect("the default topics are valid")
+    let field = if matches!(reading.values, Values::Many(_)) { "/{field}" } else { "" };
+    Template::parse(&[text, field].concat(), name).expect("the default topics are valid")
 }
 
 fn target(setting: Setting<'_>) -> Result<Option<Path>, Fault> {

@@ -12,10 +12,11 @@ use super::error::Fault;
 use crate::model::{
     path::Path,
     text::{Quoted, excerpt, quoted_list},
-    time::{Millis, spell},
+    time::{DAY, Millis, spell},
 };
 
 const MAX_PATH_CHARS: usize = 64;
+pub const LONGEST_DURATION: Millis = 36_500 * DAY;
 
 /// A table whose keys are all known. One that the file leaves out is empty.
 pub struct Table<'a> {
@@ -127,6 +128,10 @@ impl<'a> Setting<'a> {
         self.value.get_ref().is_str()
     }
 
+    pub fn is_list(self) -> bool {
+        self.value.get_ref().is_array()
+    }
+
     pub fn as_flag(self) -> Option<bool> {
         self.value.get_ref().as_bool()
     }
@@ -182,6 +187,14 @@ impl<'a> Setting<'a> {
         Ok(millis)
     }
 
+    /// `None` for `"off"`.
+    pub fn duration_or_off(self, range: RangeInclusive<Millis>) -> Result<Option<Millis>, Fault> {
+        if self.text().is_ok_and(|text| text.eq_ignore_ascii_case("off")) {
+            return Ok(None);
+        }
+        self.duration(range).map(Some).map_err(|fault| Fault { fix: fault.fix + ", or \"off\"", ..fault })
+    }
+
     /// In bytes.
     pub fn size(self, range: RangeInclusive<u64>) -> Result<u64, Fault> {
         let (least, most) = (ByteSize(*range.start()), ByteSize(*range.end()));
@@ -230,6 +243,19 @@ impl<'a> Setting<'a> {
     pub fn filled_list<T>(self, parse: impl FnMut(Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
         let items = self.list(parse)?;
         if items.is_empty() { Err(self.fault("the list is empty", "give at least one item")) } else { Ok(items) }
+    }
+
+    /// At least one item, and none twice.
+    pub fn distinct_list<T: PartialEq>(self, parse: impl FnMut(Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+        let items = self.filled_list(parse)?;
+        let has_twins = (1..items.len()).any(|index| items[..index].contains(&items[index]));
+        if has_twins { Err(self.fault("an item stands twice", "remove one")) } else { Ok(items) }
+    }
+
+    /// The entries of a table whose keys are the user's own, in the file's order.
+    pub fn entries(self, fix: &str) -> Result<Vec<Self>, Fault> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.fault("it must be a table", fix))?;
+        Ok(table.iter().map(|(key, value)| Setting { key: key.get_ref(), value, ..self }).collect())
     }
 
     pub fn table(self, keys: &[&str]) -> Result<Table<'a>, Fault> {

@@ -58,6 +58,19 @@ fn each_slip_gets_its_own_advice() {
         ("[uplink]\nmax_rate = 1", "needs the address"),
         ("[mqtt]\nmax_rate = 1\n[uplink]\nurl = 'mqtt://u'", "results go to [uplink]"),
         ("[[aggregate]]\nsubscribe = '#'\n[uplink]\nurl = 'mqtt://localhost'", "come round"),
+        ("[[aggregate]]\nsubscribe = 'a/x{id}'", "whole level"),
+        ("[[aggregate]]\nsubscribe = '{a#}/b'", "last level"),
+        ("[[aggregate]]\nvalue_property = 'a.*.b'", "whole last part"),
+        ("[[aggregate]]\nvalue_map = { open = 'yes' }", "open = 'yes': value_map needs a number"),
+        ("[[aggregate]]\ngrace = '1s'", "without time_property"),
+        ("[[aggregate]]\nkeep_empty_arrays = true", "without unwind"),
+        ("[[aggregate]]\ntime_property = 't'\ntime_format = '%H:%M'", "whole date"),
+        ("[[aggregate]]\nformat = 'sparkplug'", "no Sparkplug births"),
+        (
+            "[[aggregate]]\nformat = 'sparkplug'\nsubscribe = ['spBv1.0/+/DDATA/#', 'spBv1.0/a/DBIRTH/#']",
+            "not its births",
+        ),
+        ("[[aggregate]]\nformat = 'sparkplug'\nsubscribe = 'spBv1.0/#'\nexclude = '+/+/NBIRTH/+'", "not its births"),
         ("[service]\nmax_payload = 'big'", "16 MiB"),
     ] {
         assert!(error(text).contains(advice), "{}", error(text));

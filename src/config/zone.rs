@@ -2,14 +2,16 @@
 
 use std::{env, fs, sync::Arc};
 
-use chrono::FixedOffset;
 use tz::TimeZone;
 
 use super::{
     error::Fault,
     setting::{Setting, closest},
 };
-use crate::model::time::Zone;
+use crate::model::{
+    time::{SECOND, Zone},
+    time_text,
+};
 
 const ZONE_LIST: &str = "/usr/share/zoneinfo/tzdata.zi";
 const FIX: &str = "write a name such as \"Europe/Oslo\", \"local\", or an offset such as \"-02:30\"";
@@ -20,7 +22,9 @@ pub fn read(setting: Setting<'_>) -> Result<Zone, Fault> {
     match text.to_lowercase().as_str() {
         "utc" | "z" => Ok(Zone::UTC),
         "local" => Ok(named("local", local())),
-        _ if text.starts_with(['+', '-']) => offset(text).ok_or_else(|| setting.fault("it is not an offset", FIX)),
+        _ if text.starts_with(['+', '-']) => time_text::offset(text)
+            .map(|offset| Zone::Fixed((offset / SECOND) as i32))
+            .ok_or_else(|| setting.fault("it is not an offset", FIX)),
         _ => {
             let names = installed_names();
             let name = names.iter().find(|name| name.eq_ignore_ascii_case(text)).map_or(text, String::as_str);
@@ -34,11 +38,6 @@ pub fn read(setting: Setting<'_>) -> Result<Zone, Fault> {
             })
         }
     }
-}
-
-fn offset(text: &str) -> Option<Zone> {
-    let is_whole = text.len() <= "+00:00".len();
-    text.parse::<FixedOffset>().ok().filter(|_| is_whole).map(|offset| Zone::Fixed(offset.local_minus_utc()))
 }
 
 /// As the C library has it: `TZ`, else the system's zone, else UTC.

@@ -17,9 +17,23 @@ impl Budget {
 
     /// New groups leave the last eighth to the known ones, which may need more than they hold now.
     pub fn admit_newcomer(&self, bytes: u64) -> Result<(), Rejection> {
-        if self.used_bytes + bytes > self.limit_bytes - self.limit_bytes / 8 {
+        if bytes + self.limit_bytes / 8 > self.room() {
             return Err(Reason::OutOfMemory.because("a new group would pass max_memory"));
         }
+        Ok(())
+    }
+
+    /// Whether the last eighth has been broken into.
+    pub fn is_tight(&self) -> bool {
+        self.room() < self.limit_bytes / 8
+    }
+
+    /// Charges for `what`, or rejects it.
+    pub fn require(&mut self, bytes: u64, what: &str) -> Result<(), Rejection> {
+        if bytes > self.room() {
+            return Err(Reason::OutOfMemory.because(format!("{what} would pass max_memory")));
+        }
+        self.charge(bytes);
         Ok(())
     }
 

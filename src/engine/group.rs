@@ -1,7 +1,7 @@
 //! The table of an aggregate's groups: finds them by key, limits their number, and forgets the silent ones.
 
 use std::{
-    cmp::{Ordering, Reverse},
+    cmp::Reverse,
     collections::BinaryHeap,
     hash::{BuildHasher, RandomState},
     io,
@@ -12,7 +12,7 @@ use hashbrown::HashTable;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use slab::Slab;
 
-use super::{Loader, Saver, budget::Budget};
+use super::{Loader, Saver, budget::Budget, key::Key};
 use crate::model::{
     outcome::{Reason, Rejection},
     text::Quoted,
@@ -22,37 +22,8 @@ use crate::model::{
 /// A group's entry, its place in the indexes, and the allocator's share.
 const GROUP_WEIGHT: u64 = 240;
 
-/// Space in which a key is put together, so that finding a known group allocates nothing.
-#[derive(Default)]
-pub struct KeyBuffer(Vec<u8>);
-
-impl KeyBuffer {
-    pub fn set_name(&mut self, name: &str) {
-        self.0.clear();
-        self.0.extend_from_slice(name.as_bytes());
-    }
-
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Key(#[serde(with = "serde_bytes")] Box<[u8]>);
-
-impl Key {
-    pub fn name(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
-    }
-
-    /// The order in which results that close together are published.
-    pub fn order(&self, other: &Key) -> Ordering {
-        self.0.cmp(&other.0)
-    }
-}
-
 /// Stays the same for as long as the group is known, and may then be given to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GroupId(u32);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,7 +63,7 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     }
 
     pub fn find(&self, key: &[u8]) -> Option<GroupId> {
-        self.index.find(self.hasher.hash_one(key), |&id| *self[id].key.0 == *key).copied()
+        self.index.find(self.hasher.hash_one(key), |&id| self[id].key.as_bytes() == key).copied()
     }
 
     /// Adds a group, if there is room for it and for the `first_bytes` that its first sample will take.
@@ -103,7 +74,7 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
         first_bytes: u64,
         budget: &mut Budget,
     ) -> Result<GroupId, Rejection> {
-        let key = Key(key.into());
+        let key = Key::new(key);
         if self.entries.len() as u64 >= self.limits.max_groups {
             let (name, limit) = (Quoted(key.name()), self.limits.max_groups);
             return Err(Reason::TooManyGroups.because(format!("{name} is new, and max_groups is {limit}")));
@@ -131,9 +102,9 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     }
 
     fn insert(&mut self, group: Group<T>) -> GroupId {
-        let (hash, review) = (self.hasher.hash_one(&*group.key.0), group.last_seen + self.limits.forget_after);
+        let (hash, review) = (self.hasher.hash_one(group.key.as_bytes()), group.last_seen + self.limits.forget_after);
         let id = GroupId(self.entries.insert(group).try_into().expect("max_groups fits in 32 bits"));
-        self.index.insert_unique(hash, id, |id| self.hasher.hash_one(&*self.entries[id.0 as usize].key.0));
+        self.index.insert_unique(hash, id, |id| self.hasher.hash_one(self.entries[id.0 as usize].key.as_bytes()));
         self.reviews.push(Reverse((review, id)));
         id
     }
@@ -180,17 +151,13 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
         self.iter().map(|(id, _)| id).collect()
     }
 
-    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.entries.iter_mut().map(|(_, group)| &mut group.state)
-    }
-
     pub fn sort(&self, ids: &mut [GroupId]) {
         ids.sort_unstable_by(|&a, &b| self[a].key.order(&self[b].key));
     }
 
     fn remove(&mut self, id: GroupId, budget: &mut Budget) -> T {
         let group = self.entries.remove(id.0 as usize);
-        if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(&*group.key.0), |&other| other == id) {
+        if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(group.key.as_bytes()), |&other| other == id) {
             entry.remove();
         }
         budget.release(self.weight(&group.key));
@@ -198,7 +165,7 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     }
 
     fn weight(&self, key: &Key) -> u64 {
-        GROUP_WEIGHT + self.limits.reserved_bytes + key.0.len() as u64
+        GROUP_WEIGHT + self.limits.reserved_bytes + key.as_bytes().len() as u64
     }
 }
 

@@ -3,28 +3,51 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{budget::Budget, decode::Document};
+use super::{budget::Budget, decode::Document, sample::source};
 use crate::{
     model::{json::Json, path, time::Timestamp},
-    plan::Keep,
+    plan::{Aggregate, Keep, Sources},
 };
 
 const MAX_KEPT_BYTES: usize = 16 * 1024;
 /// Stands in for properties that were too large to keep.
 const LEFT_OUT: &[u8] = b"!";
 
-/// Writes the properties to keep into `about`.
-pub fn describe(keep: &Keep, message: &Document<'_>, about: &mut Vec<u8>) {
+/// Ends the source values, where they come before the kept properties. It never occurs in UTF-8.
+const AFTER_SOURCES: u8 = 0xff;
+
+/// Writes into `about` the values of a composite source, as they came, and the properties to keep.
+pub fn describe(plan: &Aggregate, message: Document<'_>, about: &mut Vec<u8>) {
     about.clear();
-    match (keep, message.text) {
+    if let Sources::Tuple(paths) = &plan.reading.sources {
+        Json::Array(
+            paths.iter().map(|path| source::present(path, message.json).cloned().unwrap_or_default()).collect(),
+        )
+        .write(about);
+        about.push(AFTER_SOURCES);
+    }
+    let start = about.len();
+    match (&plan.output.keep, message.text) {
         (Keep::Nothing, _) => {}
         (Keep::Everything, Some(text)) if text.len() <= MAX_KEPT_BYTES => about.extend_from_slice(text.as_bytes()),
         (Keep::Everything, _) => message.json.write(about),
-        (Keep::Only(paths), _) => path::pick(&message.json, paths).write(about),
+        (Keep::Only(paths), _) => path::pick(message.json, paths).write(about),
     }
-    if about.len() > MAX_KEPT_BYTES {
-        *about = LEFT_OUT.to_vec();
+    if about.len() - start > MAX_KEPT_BYTES {
+        about.splice(start.., LEFT_OUT.iter().copied());
     }
+}
+
+/// The source values with their separator, and the kept properties.
+fn split(about: &[u8]) -> (&[u8], &[u8]) {
+    let has_sources = about.starts_with(b"[");
+    about.split_at(
+        about.iter().take_while(|_| has_sources).position(|&byte| byte == AFTER_SOURCES).map_or(0, |at| at + 1),
+    )
+}
+
+fn parse(bytes: &[u8]) -> Option<Json<'_>> {
+    Json::parse(str::from_utf8(bytes).ok()?).ok()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,7 +72,8 @@ impl Last {
         }
         let fits = about.len() as u64 <= budget.room() + self.weight();
         budget.release(self.weight());
-        self.about = if fits { about } else { LEFT_OUT }.into();
+        let (sources, kept) = split(about);
+        self.about = if fits || kept.is_empty() { about.into() } else { [sources, LEFT_OUT].concat().into() };
         budget.charge(self.weight());
     }
 
@@ -64,12 +88,17 @@ impl Last {
     }
 
     pub fn is_truncated(&self) -> bool {
-        *self.about == *LEFT_OUT
+        split(&self.about).1 == LEFT_OUT
     }
 
     /// The kept properties, as an object.
     pub fn kept(&self) -> Json<'_> {
-        let text = str::from_utf8(&self.about).ok().filter(|text| text.starts_with('{'));
-        text.and_then(|text| Json::parse(text).ok()).unwrap_or_else(Json::object)
+        Some(split(&self.about).1).filter(|kept| kept.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object)
+    }
+
+    /// The values of a composite source, with null for a missing one.
+    pub fn sources(&self) -> Vec<Json<'_>> {
+        let values = split(&self.about).0.split_last().and_then(|(_, text)| parse(text));
+        if let Some(Json::Array(values)) = values { values } else { Vec::new() }
     }
 }

@@ -8,8 +8,11 @@
 mod aggregate;
 mod budget;
 mod clock;
+mod collector;
 mod decode;
 mod group;
+mod intake;
+mod key;
 mod last;
 mod sample;
 mod shape;
@@ -19,20 +22,22 @@ mod statistics;
 pub mod tests;
 mod window;
 
-use std::io;
+use std::{cell::OnceCell, io};
 
 pub use self::snapshot::{Loader, Saver};
 use self::{
     aggregate::Aggregate,
     budget::Budget,
     clock::{Clock, Tick},
+    collector::Collector,
     decode::Decoder,
+    window::TimeWindows,
 };
 use crate::{
     model::{
         message::{Input, Message, Payload, Publication},
         outcome::Outcome,
-        time::{Millis, Now},
+        time::{Millis, Now, Timestamp},
     },
     plan::Plan,
 };
@@ -66,36 +71,34 @@ impl Engine {
     /// An engine that has always been listening.
     pub fn for_replay(plan: &Plan) -> Self {
         let mut engine = Engine::new(plan);
-        engine.aggregates.iter_mut().for_each(Aggregate::assume_listening);
+        engine.each_in_time_mode(|windows| windows.timeline.assume_listening());
         engine
     }
 
     pub fn handle(&mut self, now: Now, input: Input<'_>, sink: &mut dyn Sink) {
         match self.clock.advance(now, input == Input::Started) {
             Tick::Ran => {}
-            Tick::Resumed { from, to } => self.aggregates.iter_mut().for_each(|aggregate| aggregate.resume(from, to)),
+            Tick::Resumed { from, to } => self.each_in_time_mode(|windows| windows.timeline.skip(from, to)),
             Tick::Stepped { from, to } => {
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.run_to(from));
+                self.run_to(from, sink);
+                self.each_in_time_mode(TimeWindows::begin_step);
                 self.close_due(sink);
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.begin_step(to));
-                self.close_due(sink);
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.end_step(from, to));
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.end_step(from, to));
             }
         }
-        let time = self.clock.time();
-        self.aggregates.iter_mut().for_each(|aggregate| aggregate.run_to(time));
-        self.close_due(sink);
+        self.run_to(self.clock.time(), sink);
         match input {
             Input::Message(message) => self.handle_message(message, sink),
-            Input::Listening { .. } => self.aggregates.iter_mut().for_each(Aggregate::listen),
-            Input::Disconnected | Input::Started => self.aggregates.iter_mut().for_each(Aggregate::stop_listening),
+            Input::Listening { resumed } => self.each_in_time_mode(|windows| windows.timeline.listen(resumed)),
+            Input::Disconnected | Input::Started => self.each_in_time_mode(|windows| windows.timeline.stop_listening()),
             Input::Timeout => {}
         }
     }
 
     /// How long after `now` a timeout has work to do.
     pub fn time_until_due(&self, now: Now) -> Option<Millis> {
-        let deadline = self.aggregates.iter().filter_map(Aggregate::deadline).min()?;
+        let deadline =
+            self.aggregates.iter().filter_map(|aggregate| aggregate.collector.windows()?.deadline()).min()?;
         Some((deadline - now.wall).max(0))
     }
 
@@ -127,20 +130,34 @@ impl Engine {
     pub fn adopt(&mut self, plan: &Plan, sink: &mut dyn Sink) -> Vec<String> {
         let mut retired = Vec::new();
         for aggregate in self.aggregates.iter_mut().filter(|aggregate| !plan.aggregates.contains(&aggregate.plan)) {
-            aggregate.retire(&mut self.budget, sink);
+            aggregate.drive(&mut self.budget, sink, Collector::cut_short);
             retired.push(aggregate.plan.name.clone());
         }
         self.close_due(sink);
         let mut next = Engine { clock: self.clock, ..Engine::new(plan) };
         for aggregate in &mut next.aggregates {
-            aggregate.run_to(self.clock.time());
-            if let Some(unchanged) = self.aggregates.iter_mut().find(|earlier| earlier.plan == aggregate.plan) {
-                aggregate.take_state(unchanged);
-            }
+            aggregate.collector.run_to(self.clock.time());
+            aggregate.succeed(&mut self.aggregates);
             next.budget.charge(aggregate.weight());
         }
         *self = next;
         retired
+    }
+
+    /// Drops, unpublished, all that a process which went on from this state until `wall` may have published.
+    pub fn discard_until(&mut self, wall: Timestamp) {
+        struct Discard;
+        impl Sink for Discard {
+            fn result(&mut self, _: Publication<'_>) {}
+            fn outcome(&mut self, _: usize, _: Outcome) {}
+        }
+        for aggregate in &mut self.aggregates {
+            aggregate.drive(&mut self.budget, &mut Discard, |collector, context| match collector {
+                Collector::Time(windows) => windows.timeline.assume_ran_until(wall),
+                Collector::Count(batches) => batches.cut_short(context),
+            });
+        }
+        self.handle(Now::steady(wall), Input::Started, &mut Discard);
     }
 
     /// The aggregates' names, in the plan's order.
@@ -173,29 +190,43 @@ impl Engine {
     /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
     /// left in unfinished count batches.
     pub fn finish(mut self, sink: &mut dyn Sink) -> u64 {
-        self.aggregates.iter_mut().for_each(Aggregate::end_input);
+        self.each_in_time_mode(TimeWindows::end_input);
         self.close_due(sink);
-        self.aggregates.iter().map(Aggregate::unfinished_samples).sum()
+        self.aggregates.iter().map(|aggregate| aggregate.collector.unfinished_samples()).sum()
     }
 
     fn handle_message(&mut self, message: Message<'_>, sink: &mut dyn Sink) {
-        let decoder = Decoder::new(message.payload, self.max_payload_bytes);
-        let decoded = Default::default();
-        for aggregate in &mut self.aggregates {
-            if aggregate.takes(&message) {
-                aggregate.handle_message(message, || decoder.json(&decoded), &mut self.budget, sink);
-            }
+        let repaired = OnceCell::new();
+        let decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
+        for aggregate in self.aggregates.iter_mut().filter(|aggregate| aggregate.takes(&message)) {
+            aggregate.handle_message(message, &decoder, self.clock.time(), &mut self.budget, sink);
         }
+        // A sample's own time may have moved its aggregate's clock.
+        self.close_due(sink);
+    }
+
+    fn run_to(&mut self, time: Timestamp, sink: &mut dyn Sink) {
+        self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.run_to(time));
+        self.close_due(sink);
     }
 
     /// Earlier ends come first, and then aggregates in the plan's order.
     fn close_due(&mut self, sink: &mut dyn Sink) {
-        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.due_end()?, index));
+        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.collector.windows()?.due_end()?, index));
         while let Some((_, index)) = self.aggregates.iter().enumerate().filter_map(due).min() {
-            self.aggregates[index].close_next(&mut self.budget, sink);
+            self.aggregates[index].drive(&mut self.budget, sink, |collector, context| {
+                collector.with_windows(|windows| windows.close_next(context));
+            });
         }
-        for aggregate in &mut self.aggregates {
-            aggregate.forget_silent(&mut self.budget, sink);
+        for (index, aggregate) in self.aggregates.iter_mut().enumerate() {
+            match aggregate.collector.forget_silent(&mut self.budget) {
+                0 => {}
+                samples => sink.outcome(index, Outcome::Forgotten(samples)),
+            }
         }
+    }
+
+    fn each_in_time_mode(&mut self, change: impl Fn(&mut TimeWindows)) {
+        self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.with_windows(&change));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Sink,
-    group::Key,
+    key::Key,
     last::Last,
     statistics::{Calculator, Cell},
 };
@@ -28,6 +28,7 @@ pub struct Row<'a> {
 
 /// Publishes results that close together.
 pub struct Shaper<'a> {
+    plan: &'a Aggregate,
     output: &'a Output,
     calculator: &'a Calculator,
     start: Option<String>,
@@ -36,8 +37,10 @@ pub struct Shaper<'a> {
 }
 
 impl<'a> Shaper<'a> {
-    pub fn new(output: &'a Output, calculator: &'a Calculator, span: Span) -> Self {
+    pub fn new(plan: &'a Aggregate, calculator: &'a Calculator, span: Span) -> Self {
+        let output = &plan.output;
         Shaper {
+            plan,
             output,
             calculator,
             start: output.include_start.then(|| output.zone.format(span.start)),
@@ -48,8 +51,7 @@ impl<'a> Shaper<'a> {
 
     pub fn publish(&self, row: Row<'_>, sink: &mut dyn Sink) {
         let Output { target, qos, retain, .. } = self.output;
-        let mut own = Json::object();
-        own.set("name", Json::text(row.key.name()));
+        let mut own = self.identity(&row);
         let result = match target {
             Some(target) => {
                 self.write_fields(&row, &mut own);
@@ -67,6 +69,23 @@ impl<'a> Shaper<'a> {
         let mut payload = Vec::with_capacity(512);
         result.write(&mut payload);
         sink.result(Publication { topic: &topic, payload: &payload, qos: *qos, retain: *retain });
+    }
+
+    /// The fields that say which group this is.
+    fn identity<'r>(&'r self, row: &Row<'r>) -> Json<'r> {
+        let mut identity = Json::object();
+        identity.set("name", Json::text(row.key.name()));
+        for (path, value) in self.plan.reading.sources.paths().iter().zip(row.last.sources()) {
+            match path.as_str() {
+                _ if value == Json::Null => {}
+                taken if self.plan.writes(taken) => identity.set(format!("source_{taken}"), value),
+                free => identity.set(free, value),
+            }
+        }
+        if let Some(field) = row.key.field() {
+            identity.set("field", Json::text(field));
+        }
+        identity
     }
 
     fn write_fields<'r>(&'r self, row: &Row<'r>, result: &mut Json<'r>) {

@@ -48,6 +48,31 @@ impl<'a> Json<'a> {
         Json::Object(Vec::new())
     }
 
+    pub fn as_str(&self) -> Option<&str> {
+        if let Json::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        if let Json::Number(number) = self { number.as_f64() } else { None }
+    }
+
+    /// Roughly the bytes that an owned copy takes, by a rule that is the same on every machine.
+    pub fn weight(&self) -> u64 {
+        32 + match self {
+            Json::Text(text) => 16 + text.len() as u64,
+            Json::Array(items) => 16 + items.iter().map(Json::weight).sum::<u64>(),
+            Json::Object(entries) => {
+                16 + entries.iter().map(|(key, value)| 40 + key.len() as u64 + value.weight()).sum::<u64>()
+            }
+            Json::Null | Json::Bool(_) | Json::Number(_) => 0,
+        }
+    }
+
+    /// The number of an object's keys, which is what looking for one costs.
+    pub fn breadth(&self) -> u64 {
+        if let Json::Object(entries) = self { entries.len() as u64 } else { 0 }
+    }
+
     /// The value under one key of an object.
     pub fn member(&self, key: &str) -> Option<&Json<'a>> {
         let Json::Object(entries) = self else { return None };

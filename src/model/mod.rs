@@ -2,10 +2,12 @@
 
 pub mod json;
 pub mod message;
+pub mod numbers;
 pub mod outcome;
 pub mod path;
 pub mod schedule;
 pub mod template;
 pub mod text;
 pub mod time;
+pub mod time_text;
 pub mod topic;

@@ -18,6 +18,8 @@ pub enum Ignored {
     Retained,
     Empty,
     OwnResult,
+    /// Such as a SenML text value, a Sparkplug death, or an empty array under `unwind`.
+    NoReading,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,12 @@ pub enum Reason {
     NoValue,
     BadValue,
     BadSource,
+    NoTime,
+    ClockUnset,
+    Late,
+    Ahead,
+    NoBirth,
+    TooManyValues,
     TooManyGroups,
     OutOfMemory,
 }
@@ -48,8 +56,16 @@ impl Reason {
             Reason::TooDeep => ("nested too deeply", "exclude the topic"),
             Reason::Unreadable => ("unreadable payload", "narrow subscribe, or exclude the topic"),
             Reason::NoValue => ("no value", "set value_property to the property that holds the number"),
-            Reason::BadValue => ("not a number", "check that value_property names a number"),
+            Reason::BadValue => ("not a number", "check value_property, or add words to value_map"),
             Reason::BadSource => ("bad source", "set source_property to a property that holds text or a number"),
+            Reason::NoTime => ("no readable time", "check time_property and time_format"),
+            Reason::ClockUnset => ("clock not set", "set the device's clock, or remove time_property"),
+            Reason::Late => ("late", "raise grace, or check timezone and the device's clock"),
+            Reason::Ahead => {
+                ("ahead of the clock", "check timezone and the clocks of device and gateway, or raise max_ahead")
+            }
+            Reason::NoBirth => ("no birth", "restart the edge node, so that it sends its birth again"),
+            Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
             Reason::TooManyGroups => ("too many groups", "check source_property, or raise max_groups"),
             Reason::OutOfMemory => ("out of memory", "check source_property, or raise max_memory"),
         }
@@ -65,6 +81,12 @@ impl Reason {
 pub struct Rejection {
     pub reason: Reason,
     pub detail: String,
+}
+
+impl From<Rejection> for Outcome {
+    fn from(rejection: Rejection) -> Self {
+        Outcome::Rejected(rejection)
+    }
 }
 
 impl fmt::Display for Rejection {

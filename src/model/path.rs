@@ -68,6 +68,15 @@ fn child<'j, 'a>(json: &'j Json<'a>, key: &str) -> Option<(usize, &'j Json<'a>)>
     }
 }
 
+/// The value that `trail` leads to. The trail must come from this tree.
+pub fn follow<'j, 'a>(root: &'j mut Json<'a>, trail: &[usize]) -> &'j mut Json<'a> {
+    trail.iter().fold(root, |json, &position| match json {
+        Json::Object(entries) => &mut entries[position].1,
+        Json::Array(items) => &mut items[position],
+        _ => unreachable!("a trail passes only containers"),
+    })
+}
+
 /// A copy of `root` that holds only `paths`, nested as they came. Array elements keep their positions, with null
 /// before them.
 pub fn pick<'a>(root: &Json<'a>, paths: &[Path]) -> Json<'a> {

@@ -67,6 +67,12 @@ impl Filter {
         levels.next().is_none()
     }
 
+    /// The part of a matching `topic` that the level at `position` stands for.
+    pub fn matched_at<'t>(&self, position: usize, topic: &'t str) -> &'t str {
+        let parts = if self.0[position] == Level::Rest { position + 1 } else { usize::MAX };
+        topic.splitn(parts, '/').nth(position).unwrap_or_default()
+    }
+
     /// Whether some topic matches both.
     pub fn overlaps(&self, other: &Filter) -> bool {
         self.is_system() == other.is_system() && overlap(&self.0, &other.0)

@@ -43,7 +43,7 @@ impl Tally {
     pub fn new(plan: &Plan) -> Self {
         let counts = |aggregate: &Aggregate| Counts {
             name: Quoted(&aggregate.name).to_string(),
-            subscribe: quoted_list(aggregate.route.subscribe.iter().map(Filter::to_string)),
+            subscribe: quoted_list(aggregate.route.filters().map(Filter::to_string)),
             ..Counts::default()
         };
         Tally { aggregates: plan.aggregates.iter().map(counts).collect(), review_at: None }

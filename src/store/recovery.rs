@@ -18,13 +18,8 @@ use super::{
 };
 use crate::{
     config::{self, Config},
-    engine::{Engine, Loader, Sink},
-    model::{
-        message::{Input, Publication},
-        outcome::Outcome,
-        text::Quoted,
-        time::{Millis, Now},
-    },
+    engine::{Engine, Loader},
+    model::{message::Input, text::Quoted, time::Millis},
 };
 
 /// The store comes back as failing, until its first checkpoint.
@@ -72,8 +67,8 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         replay.run(&mut store, generation)?;
     }
     if let Some(wall) = store.folder.published_until(store.head.generation) {
-        // These windows went on in memory and were published from there. What is stored of them would contradict that.
-        store.engine.handle(Now::steady(wall), Input::Started, &mut Discard);
+        // The last process went on in memory and published from there. What is stored would contradict that.
+        store.engine.discard_until(wall);
     }
     // Whatever the replay dropped was counted by the last process.
     store.outbox.take_dropped();
@@ -147,12 +142,4 @@ impl Replay {
             _ => store.apply(record, unobserved),
         }
     }
-}
-
-struct Discard;
-
-impl Sink for Discard {
-    fn result(&mut self, _: Publication<'_>) {}
-
-    fn outcome(&mut self, _: usize, _: Outcome) {}
 }

@@ -23,7 +23,7 @@ impl Accumulator {
     fn empty(statistic: Statistic) -> Self {
         match statistic {
             Statistic::Min | Statistic::Max => Accumulator::Range(Range::default()),
-            Statistic::Average | Statistic::Count => Accumulator::Total(Total::default()),
+            Statistic::Average | Statistic::Count | Statistic::Sum => Accumulator::Total(Total::default()),
         }
     }
 
@@ -39,6 +39,7 @@ impl Accumulator {
             (Accumulator::Range(range), Statistic::Min) => Json::float(range.min),
             (Accumulator::Range(range), _) => Json::float(range.max),
             (Accumulator::Total(total), Statistic::Count) => Json::Number(total.count().into()),
+            (Accumulator::Total(total), Statistic::Sum) => Json::float(total.sum()),
             (Accumulator::Total(total), _) => Json::float(total.average()),
         }
     }

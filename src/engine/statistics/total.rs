@@ -32,6 +32,11 @@ impl Total {
         self.count
     }
 
+    /// Infinite if it is too large to hold.
+    pub fn sum(&self) -> f64 {
+        self.unscaled(self.sum + self.compensation)
+    }
+
     /// NaN while empty.
     pub fn average(&self) -> f64 {
         let count = self.count as f64;

@@ -2,6 +2,8 @@
 
 mod clocks;
 mod limits;
+mod odd_input;
+mod sample_time;
 mod windows;
 
 use std::path::Path;

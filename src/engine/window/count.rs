@@ -26,21 +26,27 @@ pub struct Batch {
 
 pub struct Batches {
     size: u64,
+    /// Silence is measured by arrival, whatever time the samples carry.
+    gateway_time: Timestamp,
     pub groups: Groups<Batch>,
 }
 
 impl Batches {
     pub fn new(size: u64, limits: Limits) -> Self {
-        Batches { size, groups: Groups::new(limits) }
+        Batches { size, gateway_time: 0, groups: Groups::new(limits) }
     }
 
-    pub fn add(&mut self, sample: Sample<'_>, mut context: Context<'_>) -> Result<(), Rejection> {
+    pub fn run_to(&mut self, time: Timestamp) {
+        self.gateway_time = time;
+    }
+
+    pub fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<(), Rejection> {
         let id = match self.groups.find(sample.key) {
             Some(id) => id,
-            None => self.groups.admit(sample.key, sample.time, sample.about.len() as u64, context.budget)?,
+            None => self.groups.admit(sample.key, self.gateway_time, sample.about.len() as u64, context.budget)?,
         };
         let group = &mut self.groups[id];
-        group.last_seen = sample.time;
+        group.last_seen = self.gateway_time;
         let batch = &mut group.state;
         if batch.samples == 0 {
             batch.first_time = sample.time;
@@ -51,27 +57,27 @@ impl Batches {
         batch.cell.add(sample.value);
         batch.last.replace(sample.time, sample.about, context.budget);
         if batch.samples >= self.size {
-            self.publish(id, false, &mut context);
+            self.publish(id, false, context);
         }
         Ok(())
     }
 
     /// Returns the number of samples that went with the forgotten groups.
-    pub fn forget_silent(&mut self, time: Timestamp, budget: &mut Budget) -> u64 {
+    pub fn forget_silent(&mut self, budget: &mut Budget) -> u64 {
         let mut samples = 0;
-        while let Some(mut batch) = self.groups.pop_silent(time, |_| None, budget) {
+        while let Some(mut batch) = self.groups.pop_silent(self.gateway_time, |_| None, budget) {
             batch.last.clear(budget);
             samples += batch.samples;
         }
         samples
     }
 
-    pub fn cut_short(&mut self, mut context: Context<'_>) {
+    pub fn cut_short(&mut self, context: &mut Context<'_>) {
         let mut ids = self.groups.ids();
         ids.retain(|&id| self.groups[id].state.samples > 0);
         self.groups.sort(&mut ids);
         ids.sort_by_key(|&id| self.groups[id].state.last_time);
-        ids.into_iter().for_each(|id| self.publish(id, true, &mut context));
+        ids.into_iter().for_each(|id| self.publish(id, true, context));
     }
 
     pub fn weight(&self) -> u64 {

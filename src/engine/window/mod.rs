@@ -1,6 +1,8 @@
 //! Decides which samples belong together, and when their result is due.
 
 mod count;
+mod sample_clock;
+mod series;
 mod time;
 mod timeline;
 
@@ -11,18 +13,24 @@ use super::{
     shape::{Shaper, Span},
     statistics::Calculator,
 };
-use crate::plan::Aggregate;
+use crate::{model::outcome::Outcome, plan::Aggregate};
 
 /// What windows and batches need from their aggregate.
 pub struct Context<'a> {
     pub plan: &'a Aggregate,
+    /// The position in the plan.
+    pub index: usize,
     pub calculator: &'a Calculator,
     pub budget: &'a mut Budget,
     pub sink: &'a mut dyn Sink,
 }
 
 impl<'a> Context<'a> {
+    pub fn report(&mut self, outcome: Outcome) {
+        self.sink.outcome(self.index, outcome);
+    }
+
     fn shaper(&self, span: Span) -> Shaper<'a> {
-        Shaper::new(&self.plan.output, self.calculator, span)
+        Shaper::new(self.plan, self.calculator, span)
     }
 }

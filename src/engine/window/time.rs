@@ -3,48 +3,36 @@
 //! Each group holds its own panes, and is on the agenda at the next end for which it has something to say. A close
 //! therefore costs nothing for groups that are silent.
 
-use std::{collections::BTreeMap, io};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+};
 
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
-
-use super::{Context, timeline::Timeline};
+use super::{
+    Context,
+    series::{PANE_WEIGHT, Rules, Series},
+    timeline::{OwnTime, Timeline},
+};
 use crate::{
     engine::{
         Loader, Saver,
         budget::Budget,
         group::{GroupId, Groups, Limits},
-        last::Last,
         sample::Sample,
-        shape::{Row, Span},
-        statistics::Cell,
+        shape::Span,
     },
     model::{
-        outcome::Rejection,
-        time::{Millis, Timestamp},
+        outcome::{Reason, Rejection},
+        schedule::Schedule,
+        time::{Timestamp, spell},
     },
-    plan::Windows,
+    plan::{SampleTime, Windows},
 };
 
-/// One group's samples in one window.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Pane {
-    end: Timestamp,
-    cell: Cell,
-    last: Last,
-}
+/// The most empty windows that a group gives when sample time jumps.
+const MAX_EMPTY_PER_JUMP: u32 = 1000;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Series {
-    /// In order of their ends.
-    panes: SmallVec<[Pane; 1]>,
-    /// Where the group stands on the agenda.
-    due: Option<Timestamp>,
-    /// From the latest closed pane, for the empty windows after it.
-    before: Last,
-}
-
-/// Why windows close before their time.
+/// Windows are closing before their time.
 #[derive(Clone, Copy)]
 struct EarlyClose {
     last_end: Timestamp,
@@ -52,8 +40,8 @@ struct EarlyClose {
 }
 
 pub struct TimeWindows {
-    plan: Windows,
-    forget_after: Millis,
+    schedule: Schedule,
+    rules: Rules,
     pub timeline: Timeline,
     groups: Groups<Series>,
     /// The groups to visit at each end. An entry whose group is no longer due there is stale, and is passed over.
@@ -61,80 +49,104 @@ pub struct TimeWindows {
     /// The bounds of the window that the previous sample fell in, since the next one mostly does too.
     recent: (Timestamp, Timestamp),
     early_close: Option<EarlyClose>,
+    empty_in_jump: HashMap<GroupId, u32>,
 }
 
 impl TimeWindows {
-    pub fn new(plan: Windows, limits: Limits) -> Self {
+    pub fn new(plan: &Windows, sample_time: Option<&SampleTime>, mut limits: Limits) -> Self {
+        let own_time = sample_time.map(|time| OwnTime { grace: plan.grace, max_ahead: time.max_ahead });
+        let rules = Rules {
+            empty_for: plan.publish_empty.then_some(limits.forget_after),
+            // During grace, every busy group is in two windows.
+            reserved_panes: if own_time.is_some() { 2 } else { 1 },
+            pane_weight: PANE_WEIGHT + limits.reserved_bytes,
+        };
+        limits.reserved_bytes += (rules.reserved_panes as u64 - 1) * rules.pane_weight;
         TimeWindows {
-            plan,
-            forget_after: limits.forget_after,
-            timeline: Timeline::default(),
+            schedule: plan.schedule.clone(),
+            rules,
+            timeline: Timeline::new(own_time),
             groups: Groups::new(limits),
             agenda: BTreeMap::new(),
             recent: (0, 0),
             early_close: None,
+            empty_in_jump: HashMap::new(),
         }
     }
 
-    pub fn add(&mut self, sample: Sample<'_>, context: Context<'_>) -> Result<(), Rejection> {
+    pub fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<(), Rejection> {
+        // The sample has passed `max_ahead`, so its device has been set back just as the gateway was.
+        if let Some(stranded_at) = self.timeline.stranded_at() {
+            self.cut_short();
+            while self.due_end().is_some() {
+                self.close_next(context);
+            }
+            self.restart(stranded_at, sample.time);
+        }
         let end = self.end_after(sample.time);
+        if end <= self.timeline.closed_until() {
+            let (late, grace) = (spell(self.timeline.closed_until() - end), spell(self.timeline.grace()));
+            let time = self.schedule.zone.format(sample.time);
+            return Err(Reason::Late.because(format!("the window of {time} closed {late} ago, and grace is {grace}")));
+        }
         let id = match self.groups.find(sample.key) {
             Some(id) => id,
             None => self.groups.admit(sample.key, sample.time, sample.about.len() as u64, context.budget)?,
         };
         let group = &mut self.groups[id];
+        group.state.add(sample, end, &self.rules, context)?;
         group.last_seen = group.last_seen.max(sample.time);
-        let series = &mut group.state;
-        let index = series.panes.binary_search_by_key(&end, |pane| pane.end).unwrap_or_else(|index| {
-            let cell = context.calculator.empty().clone();
-            series.panes.insert(index, Pane { end, cell, last: Last::starting_at(sample.time) });
-            index
-        });
-        if series.due.is_none_or(|due| due >= end) {
-            // No empty window comes before this one.
-            series.before.clear(context.budget);
-        }
-        let pane = &mut series.panes[index];
-        pane.cell.add(sample.value);
-        pane.last.replace(sample.time, sample.about, context.budget);
-        if series.due.is_none_or(|due| due > end) {
+        if group.state.due.is_none_or(|due| due > end) {
             self.schedule(id, Some(end));
         }
+        self.timeline.observe(sample.time);
         Ok(())
     }
 
-    pub fn next_end(&self) -> Option<Timestamp> {
-        self.agenda.keys().next().copied()
+    /// The samples of one payload move the clock together, so their order within it does not matter.
+    pub fn end_payload(&mut self, budget: &Budget) {
+        // A backlog that would outgrow the memory gives up its oldest window.
+        self.timeline.catch_up(self.next_end().filter(|_| budget.is_tight()));
     }
 
+    /// The gateway's time at which there is work to do.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.timeline.deadline(self.next_end())
+    }
+
+    /// The end of the next window, if it is to close now.
     pub fn due_end(&self) -> Option<Timestamp> {
-        let last_end = self.early_close.map_or(self.timeline.time(), |early| early.last_end);
-        self.next_end().filter(|&end| end <= last_end)
+        self.next_end().filter(|&end| end <= self.last_due_end())
     }
 
-    pub fn close_next(&mut self, context: Context<'_>) {
+    pub fn close_next(&mut self, context: &mut Context<'_>) {
         let Some((end, mut ids)) = self.agenda.pop_first() else { return };
         ids.retain(|&id| self.groups.get(id).is_some_and(|group| group.state.due == Some(end)));
         self.groups.sort(&mut ids);
         ids.dedup();
-        let start = self.plan.schedule.start_before(end);
+        let start = self.schedule.start_before(end);
         let cut_short = self.early_close.is_some_and(|early| early.partial);
         let shaper = context.shaper(Span { start, end, partial: cut_short || self.timeline.is_partial(start, end) });
         let back_at = self.timeline.downtime_around(start, end);
-        let next_end = self.plan.schedule.end_after(back_at.unwrap_or(end));
+        let has_begun = self.timeline.time().is_some_and(|time| start <= time);
+        let with_empty = back_at.is_none() && (has_begun || ids.iter().any(|&id| self.groups[id].state.holds(end)));
+        let next_end = self.schedule.end_after(back_at.unwrap_or(end));
+        let end_after_jump = self.schedule.end_after(self.last_due_end());
         for id in ids {
             let group = &mut self.groups[id];
-            let series = &mut group.state;
-            if series.panes.first().is_some_and(|pane| pane.end == end) {
-                let pane = series.panes.remove(0);
-                shaper.publish(Row { key: &group.key, cell: &pane.cell, last: &pane.last }, context.sink);
-                series.before.clear(context.budget);
-                series.before = pane.last;
-            } else if back_at.is_none() {
-                let cell = context.calculator.empty();
-                shaper.publish(Row { key: &group.key, cell, last: &series.before }, context.sink);
+            let is_empty = !group.state.holds(end);
+            if !is_empty || with_empty {
+                group.state.close(&group.key, end, &self.rules, &shaper, context);
             }
-            self.schedule(id, self.next_visit(id, next_end));
+            if is_empty && self.timeline.has_own_time() {
+                *self.empty_in_jump.entry(id).or_default() += 1;
+            }
+            let has_had_enough = self.empty_in_jump.get(&id) == Some(&MAX_EMPTY_PER_JUMP);
+            let due = group.state.next_visit(if has_had_enough { end_after_jump } else { next_end }, &self.rules);
+            self.schedule(id, due);
+        }
+        if self.due_end().is_none() {
+            self.empty_in_jump = HashMap::new();
         }
     }
 
@@ -147,29 +159,26 @@ impl TimeWindows {
         self.close_early(false);
     }
 
-    /// Goes on at `to` after the windows were cut short at `from`.
-    pub fn restart(&mut self, from: Timestamp, to: Timestamp) {
-        self.early_close = None;
-        self.timeline.restart(to);
-        self.groups.shift_time(to - from);
-        self.groups.states_mut().for_each(|series| series.before.time += to - from);
-        self.agenda.clear();
-        let end = self.plan.schedule.end_after(to);
-        for id in self.groups.ids() {
-            self.schedule(id, self.next_visit(id, end));
+    /// The gateway's clock is about to step.
+    pub fn begin_step(&mut self) {
+        if !self.timeline.has_own_time() {
+            self.cut_short();
         }
     }
 
+    pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
+        if self.timeline.has_own_time() { self.timeline.step_under_own_time(to) } else { self.restart(from, to) }
+    }
+
     pub fn forget_silent(&mut self, budget: &mut Budget) {
-        while let Some(mut series) = self.groups.pop_silent(self.timeline.time(), |series| series.due, budget) {
-            series.before.clear(budget);
+        let (Some(time), grace) = (self.timeline.time(), self.timeline.grace()) else { return };
+        while let Some(series) = self.groups.pop_silent(time, |series| Some(series.due? + grace), budget) {
+            budget.release(series.weight(&self.rules));
         }
     }
 
     pub fn weight(&self) -> u64 {
-        self.groups.total_weight(|series| {
-            series.before.weight() + series.panes.iter().map(|pane| pane.last.weight()).sum::<u64>()
-        })
+        self.groups.total_weight(|series| series.weight(&self.rules))
     }
 
     pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
@@ -184,16 +193,33 @@ impl TimeWindows {
         Ok(())
     }
 
-    fn close_early(&mut self, partial: bool) {
-        let last_end = self.plan.schedule.end_after(self.timeline.time());
-        self.early_close = Some(EarlyClose { last_end, partial });
+    /// Goes on at `to` after the windows were cut short at `from`.
+    fn restart(&mut self, from: Timestamp, to: Timestamp) {
+        self.early_close = None;
+        self.timeline.restart(to);
+        self.groups.shift_time(to - from);
+        self.agenda.clear();
+        let end = self.schedule.end_after(to);
+        for id in self.groups.ids() {
+            let series = &mut self.groups[id].state;
+            series.shift_time(to - from);
+            let due = series.next_visit(end, &self.rules);
+            self.schedule(id, due);
+        }
     }
 
-    /// The first end, from `next_end` on, at which the group has a result.
-    fn next_visit(&self, id: GroupId, next_end: Timestamp) -> Option<Timestamp> {
-        let series = &self.groups[id].state;
-        let empty = (self.plan.publish_empty && next_end <= series.before.time + self.forget_after).then_some(next_end);
-        empty.into_iter().chain(series.panes.first().map(|pane| pane.end)).min()
+    fn close_early(&mut self, partial: bool) {
+        let begun = self.timeline.time().map(|time| self.schedule.end_after(time));
+        let holding = self.groups.iter().filter_map(|(_, group)| group.state.last_end()).max();
+        self.early_close = begun.max(holding).map(|last_end| EarlyClose { last_end, partial });
+    }
+
+    fn next_end(&self) -> Option<Timestamp> {
+        self.agenda.keys().next().copied()
+    }
+
+    fn last_due_end(&self) -> Timestamp {
+        self.early_close.map_or(self.timeline.closed_until(), |early| early.last_end)
     }
 
     fn schedule(&mut self, id: GroupId, due: Option<Timestamp>) {
@@ -205,8 +231,8 @@ impl TimeWindows {
 
     fn end_after(&mut self, time: Timestamp) -> Timestamp {
         if !(self.recent.0..self.recent.1).contains(&time) {
-            let end = self.plan.schedule.end_after(time);
-            self.recent = (self.plan.schedule.start_before(end), end);
+            let end = self.schedule.end_after(time);
+            self.recent = (self.schedule.start_before(end), end);
         }
         self.recent.1
     }

@@ -9,11 +9,17 @@ use std::{fs, path::Path};
 use super::{Gateway, message};
 use crate::{
     engine::tests::EIGHT,
-    model::time::{HOUR, Now, SECOND},
+    model::{
+        message::{Message, Payload},
+        time::{HOUR, Now, SECOND},
+    },
     store::{OpenError, Store, database::FORMAT_VERSION},
 };
 
 const KILLED_AT: u16 = 90;
+/// The metric "m" has alias 1 and is an Int8; then alias 1 reads -2.
+const BIRTH: &[u8] = b"\x12\x09\x0a\x01m\x10\x01\x20\x01\x50\x00";
+const DATA: &[u8] = b"\x12\x05\x10\x01\x50\xfe\x01";
 
 /// One message a second, each with its number as packet id.
 fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>) {
@@ -21,6 +27,9 @@ fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>)
         let (group, value, time) = (number % 5, f64::from(number * 37 % 101) / 4.0, gateway.now.wall - 2 * SECOND);
         let payload = format!(r#"{{"id":{},"name":"g{group}","value":{value},"t":{time}}}"#, number % 17);
         store.receive(gateway.now, message(&payload), Some(number), true, &mut |_, _| ());
+        let (topic, payload) = if number == 0 { ("spBv1.0/g/NBIRTH/n", BIRTH) } else { ("spBv1.0/g/NDATA/n", DATA) };
+        let report = Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false };
+        store.receive(gateway.now, report, Some(1000 + number), true, &mut |_, _| ());
         gateway.wait(store, SECOND);
     }
 }

@@ -131,16 +131,23 @@ fn a_full_disk_stops_nothing_and_is_used_again_when_there_is_room() {
 }
 
 #[test]
-fn a_window_published_from_memory_gets_no_second_result_from_stale_state() {
-    let mut gateway = Gateway::new("");
-    let mut store = gateway.start();
-    gateway.send(&mut store, "a", 1);
-    gateway.disk.state().full = true;
-    gateway.send(&mut store, "a", 1);
-    gateway.wait(&mut store, 30 * SECOND);
-    assert_eq!(gateway.counts(&mut store), ["a 2"]);
-    assert!(!store.close(gateway.now));
-    assert!(gateway.counts(&mut gateway.start()).is_empty());
+fn what_was_published_from_memory_gets_no_second_result_from_stale_state() {
+    for settings in ["", "sample_mode = 'count'\nsample_count = 2", "time_property = 'value'\ngrace = '0s'"] {
+        let mut gateway = Gateway::new(&format!("[[aggregate]]\n{settings}"));
+        let mut store = gateway.start();
+        let send = |gateway: &Gateway, store: &mut Store| gateway.send(store, "a", (gateway.now.wall / SECOND) as u32);
+        gateway.wait(&mut store, 5 * SECOND);
+        send(&gateway, &mut store);
+        gateway.disk.state().full = true;
+        send(&gateway, &mut store);
+        gateway.wait(&mut store, 30 * SECOND);
+        assert_eq!(gateway.counts(&mut store), ["a 2"]);
+        assert!(!store.close(gateway.now));
+        let mut store = gateway.start();
+        send(&gateway, &mut store);
+        gateway.wait(&mut store, 5 * SECOND);
+        assert!(gateway.counts(&mut store).is_empty(), "{settings}");
+    }
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! What the engine is to do: the validated form of the config's aggregates. Two plans that are equal give the same
 //! results, however their files were spelt.
 
+mod reading;
+
+pub use self::reading::{Format, Reading, Route, SampleTime, Selector, Sources, Subscription, Unwind, Values};
 use crate::model::{
     message::Qos,
     path::Path,
@@ -20,7 +23,7 @@ pub struct Plan {
 impl Plan {
     /// What to ask the broker for.
     pub fn subscriptions(&self) -> Vec<String> {
-        let filters = self.aggregates.iter().flat_map(|aggregate| &aggregate.route.subscribe);
+        let filters = self.aggregates.iter().flat_map(|aggregate| aggregate.route.filters());
         disjoint_cover(filters).iter().map(Filter::to_string).collect()
     }
 }
@@ -37,26 +40,16 @@ pub struct Aggregate {
     pub max_groups: u64,
 }
 
-/// Which topics an aggregate takes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Route {
-    pub subscribe: Vec<Filter>,
-    pub exclude: Vec<Filter>,
-}
-
-impl Route {
-    pub fn takes(&self, topic: &str) -> bool {
-        self.subscribe.iter().any(|filter| filter.matches(topic))
-            && !self.exclude.iter().any(|filter| filter.matches(topic))
+impl Aggregate {
+    /// Whether a result has, or may have, a field of its own called `name`.
+    pub fn writes(&self, name: &str) -> bool {
+        match name {
+            "name" | "timestamp" | "partial" | "truncated" => true,
+            "field" => matches!(self.reading.values, Values::Many(_)),
+            "start" => self.output.include_start,
+            _ => self.statistics.iter().any(|(statistic, _)| statistic == name),
+        }
     }
-}
-
-/// How samples are found in a message.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
-    /// `None` puts everything in one group.
-    pub source: Option<Path>,
-    pub value: Path,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +63,8 @@ pub enum Mode {
 pub struct Windows {
     pub schedule: Schedule,
     pub publish_empty: bool,
+    /// How long a window stays open after its end. 0 unless samples carry their own time.
+    pub grace: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +73,7 @@ pub enum Statistic {
     Max,
     Average,
     Count,
+    Sum,
 }
 
 /// What a result looks like, and where it goes.

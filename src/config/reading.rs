@@ -1,0 +1,106 @@
+//! The settings of an `[[aggregate]]` that find samples in a message.
+
+use super::{
+    error::Fault,
+    setting::{LONGEST_DURATION, Setting, Table},
+};
+use crate::{
+    model::{numbers::Numbers, path::Path, time::MINUTE, time_text::Pattern},
+    plan::{Format, Reading, SampleTime, Selector, Sources, Unwind, Values},
+};
+
+const MAX_UNWIND_STEPS: usize = 16;
+
+pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
+    let formats = [("json", Format::Json), ("senml", Format::Senml), ("sparkplug", Format::Sparkplug)];
+    let format = table.read("format", |format| format.choice(&formats))?.unwrap_or(Format::Json);
+    if format != Format::Json {
+        table.refuse(&["unwind"], "in this format, whose messages are flat")?;
+    }
+    Ok(Reading {
+        format,
+        unwind: unwind(table)?,
+        sources: table.read("source_property", sources)?.unwrap_or_else(|| Sources::One(Path::new("name"))),
+        values: table.read("value_property", values)?.unwrap_or_else(|| Values::One(Path::new("value"))),
+        numbers: Numbers {
+            words: table.read("value_map", words)?.unwrap_or_default(),
+            decimal_comma: table.flag("decimal_comma", false)?,
+        },
+        time: sample_time(table)?,
+    })
+}
+
+fn selector(setting: Setting<'_>) -> Result<Selector, Fault> {
+    let path = setting.path()?;
+    let selector = match path.as_str().strip_suffix(".*") {
+        _ if path.as_str() == "*" => Selector::Below(None),
+        Some(place) => Selector::Below(Some(Path::new(place))),
+        None => Selector::Exact(path),
+    };
+    if let Selector::Exact(path) | Selector::Below(Some(path)) = &selector
+        && (path.as_str().ends_with('*') || path.as_str().split('.').any(|part| part == "*"))
+    {
+        return Err(setting.fault("* may only be the whole last part of a path", "write \"*\" or \"ENERGY.*\""));
+    }
+    Ok(selector)
+}
+
+fn unwind(table: &Table<'_>) -> Result<Vec<Unwind>, Fault> {
+    let keep_empty = table.flag("keep_empty_arrays", false)?;
+    let step = |setting| match selector(setting)? {
+        Selector::Exact(path) => Ok(Unwind { path: Some(path), entries: false, keep_empty }),
+        Selector::Below(path) => Ok(Unwind { path, entries: true, keep_empty }),
+    };
+    let steps = table.read("unwind", |list| list.list(step))?.unwrap_or_default();
+    if steps.len() > MAX_UNWIND_STEPS {
+        return Err(table.fault("unwind", "it is too long", "give at most 16 paths"));
+    }
+    if steps.is_empty() && keep_empty {
+        table.refuse(&["keep_empty_arrays"], "without unwind")?;
+    }
+    Ok(steps)
+}
+
+fn sources(setting: Setting<'_>) -> Result<Sources, Fault> {
+    if setting.is_list() {
+        return setting.distinct_list(Setting::path).map(Sources::Tuple);
+    }
+    Ok(setting.optional_path()?.map_or(Sources::None, Sources::One))
+}
+
+fn values(setting: Setting<'_>) -> Result<Values, Fault> {
+    let selectors = setting.filled_list(selector)?;
+    Ok(match &selectors[..] {
+        [Selector::Exact(path)] if !setting.is_list() => Values::One(path.clone()),
+        _ => Values::Many(selectors),
+    })
+}
+
+fn words(setting: Setting<'_>) -> Result<Vec<(String, f64)>, Fault> {
+    const FIX: &str = "write value_map = { open = 1, closed = 0 }";
+    let mut words: Vec<(String, f64)> = Vec::new();
+    for entry in setting.entries(FIX)? {
+        let word = entry.key.trim().chars().flat_map(char::to_lowercase).collect();
+        if words.iter().any(|(earlier, _)| *earlier == word) {
+            return Err(entry.fault("value_map has this word twice, as letter case does not count", "remove one"));
+        }
+        words.push((word, entry.as_number().ok_or_else(|| entry.fault("value_map needs a number here", FIX))?));
+    }
+    words.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(words)
+}
+
+fn sample_time(table: &Table<'_>) -> Result<Option<SampleTime>, Fault> {
+    let Some(path) = table.read("time_property", Setting::optional_path)?.flatten() else {
+        return table.refuse(&["time_format", "max_ahead", "grace"], "without time_property").map(|()| None);
+    };
+    let pattern =
+        |setting: Setting<'_>| setting.parsed("write a strftime pattern, such as \"%d.%m.%Y %H:%M:%S\"", Pattern::new);
+    Ok(Some(SampleTime {
+        path,
+        format: table.read("time_format", pattern)?,
+        max_ahead: table
+            .read("max_ahead", |most| most.duration_or_off(0..=LONGEST_DURATION))?
+            .unwrap_or(Some(10 * MINUTE)),
+    }))
+}

@@ -1,0 +1,48 @@
+//! Finds the group, the values and the time in a message.
+
+pub mod source;
+pub mod time;
+pub mod values;
+
+use crate::model::{
+    json::Json,
+    text::{Quoted, excerpt, quoted_list},
+    time::Timestamp,
+};
+
+/// One value on its way into a window.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub key: &'a [u8],
+    pub time: Timestamp,
+    pub value: f64,
+    /// What the result is to say about the message, as `last::describe` wrote it.
+    pub about: &'a [u8],
+}
+
+/// Says what was found at `path`, for a rejection.
+fn is(path: &str, found: &Json<'_>) -> String {
+    let found = match found {
+        Json::Array(_) => "an array".into(),
+        Json::Object(_) => format!("an object with {}", properties(found)),
+        Json::Text(text) => Quoted(text).to_string(),
+        scalar => excerpt(&scalar.to_string()),
+    };
+    format!("{} is {found}", Quoted(path))
+}
+
+/// Says that `wanted` is missing, and shows the first few keys, from which a user can see what it should have been.
+fn lacks(wanted: &str, message: &Json<'_>) -> String {
+    format!("no {wanted} in a message with {}", properties(message))
+}
+
+fn properties(message: &Json<'_>) -> String {
+    const SHOWN: usize = 8;
+    match message {
+        Json::Object(entries) if !entries.is_empty() => {
+            let more = if entries.len() > SHOWN { ", …" } else { "" };
+            quoted_list(entries.iter().take(SHOWN).map(|(key, _)| key)) + more
+        }
+        _ => "no properties".into(),
+    }
+}

@@ -1,0 +1,34 @@
+//! The group that a message belongs to.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use crate::{
+    engine::key::KeyBuffer,
+    model::{
+        json::Json,
+        outcome::{Reason, Rejection},
+        path::Path,
+        template::DEFAULT_NAME,
+    },
+    plan::Sources,
+};
+
+/// The value at `path`, unless it is missing, null or empty.
+pub fn present<'j, 'a>(path: &Path, message: &'j Json<'a>) -> Option<&'j Json<'a>> {
+    path.get(message).filter(|found| **found != Json::Null && found.as_str() != Some(""))
+}
+
+pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
+    let text = |path: &Path| match present(path, message) {
+        Some(found) => found.scalar_text().ok_or_else(|| Reason::BadSource.because(super::is(path.as_str(), found))),
+        None => Ok(Cow::Borrowed(DEFAULT_NAME)),
+    };
+    match sources {
+        Sources::None => key.set_name(DEFAULT_NAME),
+        Sources::One(path) => key.set_name(&text(path)?),
+        Sources::Tuple(paths) => key.set_tuple(&paths.iter().map(text).collect::<Result<SmallVec<[_; 4]>, _>>()?),
+    }
+    Ok(())
+}

@@ -1,0 +1,217 @@
+//! Times as devices write them.
+
+use chrono::{
+    DateTime, NaiveDate, NaiveDateTime, NaiveTime,
+    format::{self, Fixed, Item, Parsed, StrftimeItems},
+};
+
+use super::{
+    json::Json,
+    time::{DAY, HOUR, MINUTE, Millis, SECOND, Timestamp, Zone},
+};
+
+/// RFC 3339 cannot write a later time.
+const YEAR_10000: Timestamp = 253_402_300_800_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Written {
+    Absolute(Timestamp),
+    /// What a clock in an unnamed zone showed.
+    Local(Timestamp),
+}
+
+impl Written {
+    /// A local time that occurs twice is the one nearer to `near`. One that the clock skipped is read as if it had not.
+    pub fn resolve(self, zone: &Zone, near: Timestamp) -> Option<Timestamp> {
+        let time = match self {
+            Written::Absolute(time) => time,
+            Written::Local(local) => {
+                let [before, after] = [-DAY, DAY].map(|side| local - zone.offset(local + side));
+                let real = [after, before].into_iter().filter(|&time| time + zone.offset(time) == local);
+                real.min_by_key(|time| time.abs_diff(near)).unwrap_or(before)
+            }
+        };
+        (time < YEAR_10000 - 2 * DAY).then_some(time)
+    }
+
+    fn at(local: NaiveDateTime, offset: Option<Millis>) -> Self {
+        let local = local.and_utc().timestamp_millis();
+        offset.map_or(Written::Local(local), |offset| Written::Absolute(local - offset))
+    }
+}
+
+/// RFC 3339 and its near spellings, or Unix time as a number or text.
+pub fn parse(value: &Json<'_>) -> Option<Written> {
+    match value {
+        Json::Number(number) => unix(number.as_i64(), number.as_f64()?),
+        Json::Text(text) => {
+            let text = text.trim();
+            text.parse().map_or_else(|_| calendar(text), |number| unix(text.parse().ok(), number))
+        }
+        _ => None,
+    }
+}
+
+/// The size tells the unit: 10¹¹ seconds is the year 5138, and 10¹¹ milliseconds is 1973.
+fn unix(whole: Option<i64>, number: f64) -> Option<Written> {
+    let (_, nanos_per_unit) = [(1e11, 1_000_000_000), (1e14, 1_000_000), (1e17, 1000), (9e18, 1)]
+        .into_iter()
+        .find(|(most, _)| number.abs() < *most)?;
+    let millis = match whole {
+        Some(whole) => (i128::from(whole) * nanos_per_unit).div_euclid(1_000_000) as i64,
+        // Rounded to microseconds first, because 0.37 s is a little less than that as a double.
+        None => ((number * (nanos_per_unit as f64 / 1000.0)).round() as i64).div_euclid(1000),
+    };
+    Some(Written::Absolute(millis))
+}
+
+fn calendar(text: &str) -> Option<Written> {
+    // With a shorter first number, 10/03/26 would be the year 10.
+    text.bytes().take(4).all(|byte| byte.is_ascii_digit()).then_some(())?;
+    let text = text.replace(',', ".");
+    let (date, rest) =
+        ["%Y-%m-%d", "%Y/%m/%d"].iter().find_map(|form| NaiveDate::parse_and_remainder(&text, form).ok())?;
+    let rest = rest.strip_prefix(['T', 't', ' '])?;
+    let (time, zone) =
+        ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|form| NaiveTime::parse_and_remainder(rest, form).ok())?;
+    let offset = match zone.trim_start() {
+        "" => None,
+        zone => Some(offset(zone)?),
+    };
+    Some(Written::at(date.and_time(time), offset))
+}
+
+/// `Z`, `UTC`, `+01`, `+0100` or `+01:00`.
+pub fn offset(text: &str) -> Option<Millis> {
+    if ["z", "utc", "gmt"].iter().any(|word| word.eq_ignore_ascii_case(text)) {
+        return Some(0);
+    }
+    let (sign, digits) = text.split_at_checked(1)?;
+    let (hours, minutes) = digits.split_at_checked(2)?;
+    let minutes = if minutes.is_empty() { "00" } else { minutes.strip_prefix(':').unwrap_or(minutes) };
+    let part = |text: &str, limit: Millis| {
+        text.parse::<Millis>()
+            .ok()
+            .filter(|part| *part < limit && text.len() == 2 && text.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let sign = [("+", 1), ("-", -1)].into_iter().find(|(text, _)| *text == sign)?.1;
+    Some(sign * (part(hours, 24)? * HOUR + part(minutes, 60)? * MINUTE))
+}
+
+/// A strftime pattern that gives at least a date.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern(Vec<Item<'static>>);
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, &'static str> {
+        // To chrono a bare %f counts nanoseconds, but those who write ".%f" mean the digits of a fraction.
+        let items = StrftimeItems::new(&text.replace(".%f", "%.f")).parse_to_owned();
+        let pattern = Pattern(items.map_err(|_| "it has an unknown % code")?);
+        if pattern.0.contains(&Item::Fixed(Fixed::TimezoneName)) {
+            return Err("%Z is a zone's name, which does not tell its offset");
+        }
+        let mut specimen = String::new();
+        let time = DateTime::from_timestamp(1_773_151_650, 0).unwrap_or_default();
+        match time
+            .format_with_items(pattern.0.iter())
+            .write_to(&mut specimen)
+            .ok()
+            .and_then(|()| pattern.parse(&specimen))
+        {
+            Some(_) => Ok(pattern),
+            None => Err("it does not give a whole date and time"),
+        }
+    }
+
+    pub fn parse(&self, text: &str) -> Option<Written> {
+        let mut parsed = Parsed::new();
+        format::parse(&mut parsed, text, self.0.iter()).ok()?;
+        let offset = parsed.offset().or(parsed.timestamp().map(|_| 0));
+        if parsed.timestamp().is_none() {
+            // What the pattern leaves out at the end is zero.
+            if parsed.hour_mod_12().is_none() && parsed.minute().is_none() {
+                parsed.set_hour(0).ok()?;
+            }
+            parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
+        }
+        let local = parsed.to_naive_datetime_with_offset(offset.unwrap_or(0)).ok()?;
+        Some(Written::at(local, offset.map(|seconds| Millis::from(seconds) * SECOND)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    /// 2026-03-10T08:15:00Z
+    const QUARTER_PAST: Timestamp = 1_773_130_500_000;
+
+    fn read(json: &str) -> Option<Millis> {
+        Some(parse(&Json::parse(json).unwrap())?.resolve(&Zone::Fixed(3600), 0)? - QUARTER_PAST)
+    }
+
+    #[test]
+    fn near_spellings_give_the_same_time() {
+        for text in [
+            "2026-03-10T08:15:00.37Z",
+            "2026-03-10t08:15:00.370999999z",
+            "2026-03-10 09:15:00,370",
+            " 2026/03/10 09:15:00.370 +0100 ",
+            "2026-03-10T05:45:00.370-02:30",
+            "2026-03-10 10:15:00.370+02",
+            "2026-03-10 08:15:00.370 UTC",
+            "1773130500.37",
+            "1773130500370",
+        ] {
+            assert_eq!(read(&format!("\"{text}\"")), Some(370), "{text}");
+        }
+        for number in ["1773130500.37", "1773130500370", "1773130500370999", "1773130500370999999", "1.77313050037e12"]
+        {
+            assert_eq!(read(number), Some(370), "{number}");
+        }
+        assert_eq!(read("\"2026-03-10 09:15\""), Some(0));
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_no_time() {
+        for text in [
+            "10/03/2026 09:15",
+            "10-03-26 09:15",
+            "2026-03-10",
+            "2026-03-10 09:15:00 PM",
+            "2026-03-10T09:15:00 CET",
+            "nan",
+        ] {
+            assert_eq!(read(&format!("\"{text}\"")), None, "{text}");
+        }
+        assert_eq!([read("1e300"), read("true"), read("\"2026-03-10T08:15:00+01:00x\"")], [None; 3]);
+    }
+
+    #[test]
+    fn a_pattern_reads_fractions_offsets_and_dates() {
+        for (pattern, text, expected) in [
+            ("%d.%m.%Y %H:%M:%S.%f", "10.03.2026 08:15:00.25", Written::Local(QUARTER_PAST + 250)),
+            ("%m/%d/%y %I:%M %p %z", "03/10/26 03:15 AM -0500", Written::Absolute(QUARTER_PAST)),
+            ("%Y%m%d", "20260310", Written::Local(QUARTER_PAST - 8 * HOUR - 15 * MINUTE)),
+            ("%s", "1773130500", Written::Absolute(QUARTER_PAST)),
+        ] {
+            assert_eq!(Pattern::new(pattern).unwrap().parse(text), Some(expected), "{pattern}");
+        }
+        for pattern in ["%H:%M", "%Q", "%F %T %Z", "%F %I:%M", "yyyy-MM-dd"] {
+            assert!(Pattern::new(pattern).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_repeated_local_hour_is_the_nearer_one() {
+        let rules = Arc::new(tz::TimeZone::from_posix_tz("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
+        let zone = Zone::Named { name: String::new(), rules };
+        let at = |text: &str, near| calendar(text).unwrap().resolve(&zone, near).unwrap();
+        let change = at("2026-10-25T01:00Z", 0);
+        assert_eq!(at("2026-10-25 02:10", change - HOUR), change - 50 * MINUTE);
+        assert_eq!(at("2026-10-25 02:10", change - MINUTE), change + 10 * MINUTE);
+        assert_eq!(at("2026-03-29 02:10", 0), at("2026-03-29T01:10Z", 0));
+    }
+}
