@@ -1,9 +1,16 @@
 //! The `windrow` binary, seen from outside. The tests are one program, because each program costs a link.
 //!
-//! Those in `broker` need mosquitto (`$MOSQUITTO`, else the one on `PATH`): `cargo test --test e2e -- --ignored`.
+//! The ignored ones need mosquitto (`$MOSQUITTO`, else the one on `PATH`), and some of them libfaketime:
+//! `cargo test --test e2e -- --ignored`.
 
 mod broker;
 mod cases;
+mod clocks;
+mod disk;
 mod embedded;
+mod kills;
+mod limits;
 mod scripted;
+mod state;
 mod support;
+mod uplink;

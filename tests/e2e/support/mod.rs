@@ -1,22 +1,38 @@
 //! Brokers, clients and the service under test. Each has its own loopback port and folder, so tests run side by side.
 
 mod client;
+mod clock;
 mod mosquitto;
 mod process;
+mod relay;
 mod samples;
 mod service;
+mod site;
+mod tmpfs;
 mod wait;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 pub use client::{Publisher, Received, Subscriber};
-pub use mosquitto::Mosquitto;
+pub use clock::{DAY, FakeClock, HOUR};
+pub use mosquitto::{LOG_PACKETS, Mosquitto};
 pub use process::Process;
-pub use samples::{assert_exact_statistics, counts, results_so_far, sample};
+pub use relay::Relay;
+pub use samples::{
+    assert_exact_statistics, counts, noisy_sample, one_per_window, results_so_far, sample, without_repeats,
+};
 pub use service::{CLIENT_ID, Service, WINDROW};
+pub(crate) use site::on_both_protocols;
+pub use site::{BY_TENS, EACH_SAMPLE, EACH_SECOND, MARKER, Site};
+pub use tmpfs::Tmpfs;
 pub use wait::{PATIENCE, wait_until};
 
 /// A loopback address on which nothing listens.
 pub fn free_address() -> SocketAddr {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap()
+}
+
+/// A size of a test, which an environment variable may change for a soak or a measurement.
+pub fn size_from_env(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is no number")))
 }

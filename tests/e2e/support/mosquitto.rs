@@ -13,6 +13,8 @@ use super::{Process, free_address};
 /// limit", 2.0.11 hangs up on a client whose message it refuses.
 const SETTINGS: &str = "user root\nallow_anonymous true\nmax_queued_messages 1000000\nset_tcp_nodelay true";
 
+pub const LOG_PACKETS: &str = "log_type all";
+
 pub struct Mosquitto {
     pub address: SocketAddr,
     pub process: Process,

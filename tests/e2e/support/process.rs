@@ -22,6 +22,17 @@ impl Process {
         Self { child: child.unwrap_or_else(|error| panic!("cannot run {program}: {error}")), program, log }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// The number after `key` in `/proc/PID/{file}`.
+    pub fn kernel_figure(&self, file: &str, key: &str) -> u64 {
+        let text = fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap();
+        let rest = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     /// All of standard error so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()

@@ -1,7 +1,8 @@
 //! Samples to send, and what their results must add up to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde_json::json;
 
@@ -11,6 +12,13 @@ pub fn sample(name: &str, value: i64) -> String {
     json!({ "name": name, "value": value }).to_string()
 }
 
+/// A sample with `bytes` more that do not compress.
+pub fn noisy_sample(name: &str, value: i64, bytes: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(value as u64);
+    let noise: String = (0..bytes).map(|_| random.alphanumeric()).collect();
+    json!({ "name": name, "value": value, "noise": noise }).to_string()
+}
+
 /// The results of all that the broker has taken so far, in time mode or with `sample_count = 1`.
 ///
 /// It sends one more sample to `topic`, whose group sorts after every other. Results keep their order, so once that
@@ -18,11 +26,35 @@ pub fn sample(name: &str, value: i64) -> String {
 #[track_caller]
 pub fn results_so_far(sensors: &mut Publisher, topic: &str, results: &Subscriber) -> Vec<Received> {
     const LAST_GROUP: &str = "\u{10fffd}";
+    // Tells this sample's result from a repeat of an earlier one.
+    static SENT: AtomicI64 = AtomicI64::new(0);
+    let value = SENT.fetch_add(1, Ordering::Relaxed);
     sensors.flush();
-    sensors.publish(topic, sample(LAST_GROUP, 0));
-    let mut taken = results.take_through(|result| result.name() == LAST_GROUP);
-    taken.pop();
+    sensors.publish(topic, sample(LAST_GROUP, value));
+    let mut taken = results
+        .take_through(|result| result.name() == LAST_GROUP && result.payload["max"].as_f64() == Some(value as f64));
+    taken.retain(|result| result.name() != LAST_GROUP);
     taken
+}
+
+/// Results arrive at least once, and a repeat has the same bytes.
+pub fn without_repeats(mut results: Vec<Received>) -> Vec<Received> {
+    let mut seen = HashSet::new();
+    results.retain(|result| seen.insert((result.topic.clone(), result.bytes.clone())));
+    results
+}
+
+/// Drops repeats, and shows that no time window has two different results.
+#[track_caller]
+pub fn one_per_window(results: Vec<Received>) -> Vec<Received> {
+    let results = without_repeats(results);
+    let mut windows = BTreeMap::new();
+    for result in &results {
+        if let Some(other) = windows.insert((&result.topic, result.time()), &result.payload) {
+            panic!("one window has two results: {other} and {}", result.payload);
+        }
+    }
+    results
 }
 
 /// The number of samples in each group, over all of `results`, in order of name.

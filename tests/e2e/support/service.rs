@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -19,6 +20,7 @@ const STATE: &str = "state";
 pub struct Service {
     pub process: Process,
     folder: TempDir,
+    launcher: Vec<String>,
 }
 
 impl Service {
@@ -32,20 +34,40 @@ impl Service {
 
     /// Starts the service and waits for nothing.
     pub fn start(broker: SocketAddr, protocol: &str, settings: &str) -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::start_under(Vec::new(), broker, protocol, settings)
+    }
+
+    /// `launcher` is variables to set, or a command that ends by executing its arguments, as `env` takes them.
+    pub fn start_under(launcher: Vec<String>, broker: SocketAddr, protocol: &str, settings: &str) -> Self {
+        // `/tmp` may be in memory, where the kernel counts no writes.
+        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let config = format!(
             "[mqtt]\nurl = 'mqtt://{broker}'\nprotocol = '{protocol}'\nclient_id = '{CLIENT_ID}'\n{settings}\n"
         );
         fs::write(folder.path().join(CONFIG), config).unwrap();
         fs::create_dir(folder.path().join(STATE)).unwrap();
-        Self { process: spawn(&folder), folder }
+        Self { process: spawn(&launcher, folder.path()), folder, launcher }
+    }
+
+    /// Another process with the same config and state.
+    pub fn spawn(&self) -> Process {
+        spawn(&self.launcher, self.folder.path())
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.folder.path().join(STATE)
     }
 
     /// Starts a stopped service on the same state, with an empty log, and waits until it has subscribed.
     #[track_caller]
     pub fn start_again(&mut self) {
-        self.process = spawn(&self.folder);
+        self.process = self.spawn();
         self.wait_until_listening();
+    }
+
+    #[track_caller]
+    pub fn stop(&mut self) {
+        assert!(self.process.terminate().success());
     }
 
     pub fn edit_config(&self, old: &str, new: &str) {
@@ -66,9 +88,10 @@ impl Service {
     }
 }
 
-fn spawn(folder: &TempDir) -> Process {
-    let folder = folder.path();
-    Process::spawn(
-        Command::new(WINDROW).args(["run", "-c"]).arg(folder.join(CONFIG)).env("STATE_DIRECTORY", folder.join(STATE)),
-    )
+fn spawn(launcher: &[String], folder: &Path) -> Process {
+    let mut command = Command::new(if launcher.is_empty() { WINDROW } else { "env" });
+    if !launcher.is_empty() {
+        command.args(launcher).arg(WINDROW);
+    }
+    Process::spawn(command.args(["run", "-c"]).arg(folder.join(CONFIG)).env("STATE_DIRECTORY", folder.join(STATE)))
 }

@@ -1,0 +1,119 @@
+//! Each sample counts exactly once, however often the service is killed or stopped.
+//!
+//! The soak is the same test at length; 1,250 interruptions are 1,000 kills and 250 stops:
+//! `WINDROW_INTERRUPTIONS=1250 cargo test --release --test e2e kills::identical -- --ignored --nocapture`
+
+use std::collections::HashMap;
+use std::thread;
+use std::time::Duration;
+
+use crate::support::{
+    EACH_SECOND, MARKER, Publisher, Received, Site, Subscriber, counts, on_both_protocols, one_per_window, sample,
+    size_from_env, without_repeats,
+};
+
+const SAMPLES_PER_INTERRUPTION: u64 = 6_000;
+
+on_both_protocols! {
+    identical_samples_count_exactly_once,
+    batches_are_exact_when_every_acknowledgement_waits_for_a_sync,
+}
+
+fn identical_samples_count_exactly_once(protocol: &str) {
+    let mut run = Run::with_interruptions(protocol, EACH_SECOND, |_| 1);
+    run.results.extend(run.site.results_so_far());
+    let samples = run.samples;
+    let results = one_per_window(run.finish());
+    assert!(results.is_sorted_by_key(Received::time), "results came out of order");
+    assert_eq!(counts(&results), [("a", samples)]);
+}
+
+fn batches_are_exact_when_every_acknowledgement_waits_for_a_sync(protocol: &str) {
+    const BATCH: u64 = 100;
+    let settings = format!(
+        "[service]\nsync_interval = '0s'\n{MARKER}\n[[aggregate]]\nsample_mode = 'count'\nsample_count = {BATCH}"
+    );
+    // Numbered, because two batches of identical samples in one millisecond would look like a repeat.
+    let mut run = Run::with_interruptions(protocol, &settings, |number| number as i64);
+    run.results.extend(run.site.catch_up());
+    let samples = run.samples;
+    let results = without_repeats(run.finish());
+    for (result, first) in results.iter().zip((0..).step_by(BATCH as usize)) {
+        let expected = [first, first + BATCH - 1, BATCH].map(|number| number as f64);
+        assert_eq!(["min", "max", "count"].map(|field| result.number(field)), expected);
+    }
+    assert_eq!(counts(&results), [("a", samples)]);
+}
+
+struct Run {
+    site: Site,
+    protocol: String,
+    samples: u64,
+    results: Vec<Received>,
+}
+
+impl Run {
+    /// Half of the samples come while the service is down, and half while it starts, works and is interrupted.
+    fn with_interruptions(protocol: &str, settings: &str, value_of: fn(u64) -> i64) -> Self {
+        let mut site = Site::start("max_queued_messages 100000000", protocol, settings);
+        site.results = Subscriber::connect_with_mqtt_5(site.broker.address, "aggregates/#");
+        site.service.stop();
+        let send_half = |sensors: &mut Publisher, half: u64| {
+            for number in half * SAMPLES_PER_INTERRUPTION / 2..(half + 1) * SAMPLES_PER_INTERRUPTION / 2 {
+                sensors.publish("sensors/a", sample("a", value_of(number)));
+            }
+            sensors.flush();
+        };
+        let interruptions = size_from_env("WINDROW_INTERRUPTIONS", 15);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut results = Vec::new();
+        for round in 0..interruptions {
+            send_half(&mut site.sensors, 2 * round);
+            let (sensors, service) = (&mut site.sensors, &mut site.service);
+            // From 1 ms to a quarter of a second, with as many in each doubling.
+            let moment = Duration::from_secs_f64(256_f64.powf(random.f64()) / 1000.0);
+            thread::scope(|scope| {
+                scope.spawn(|| send_half(sensors, 2 * round + 1));
+                results.extend(site.results.take_arrived());
+                service.process = service.spawn();
+                match round % 5 {
+                    // While it recovers.
+                    0 => thread::sleep(moment),
+                    // Between publishing a result and noting that it was delivered.
+                    1 => results.push(site.results.next()),
+                    _ => {
+                        service.wait_until_listening();
+                        thread::sleep(moment);
+                    }
+                }
+                if round % 5 == 4 {
+                    service.stop()
+                } else {
+                    service.process.kill()
+                }
+                assert_eq!(service.process.times_logged("damaged"), 0, "a kill is no damage");
+            });
+        }
+        site.service.start_again();
+        Run { site, protocol: protocol.into(), samples: interruptions * SAMPLES_PER_INTERRUPTION, results }
+    }
+
+    /// Checks the ids, prints the figures, and returns the results with their repeats.
+    fn finish(self) -> Vec<Received> {
+        let Run { protocol, samples, results, .. } = self;
+        let (mut id_of, mut bytes_of) = (HashMap::new(), HashMap::new());
+        for Received { bytes, id, .. } in &results {
+            assert_eq!(*id_of.entry(bytes).or_insert(id), id, "a repeat has another id");
+            if protocol == "5" {
+                let id = id.as_ref().expect("a result has an id");
+                assert_eq!(*bytes_of.entry(id).or_insert(bytes), bytes, "two results share the id {id}");
+            }
+        }
+        println!(
+            "MQTT {protocol}: {samples} samples, {} results, {} repeats",
+            id_of.len(),
+            results.len() - id_of.len()
+        );
+        results
+    }
+}
