@@ -13,7 +13,7 @@ use crate::{
         time::spell,
         topic::Filter,
     },
-    plan::{Aggregate, Format, Keep, Mode, Selector, Sources, Values},
+    plan::{Aggregate, Format, Keep, Mode, Selector, Sources, Stage, Values},
 };
 
 pub fn check(file: &ConfigFile) -> Result<(), Failure> {
@@ -86,7 +86,14 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         Sources::None => "all in one group".into(),
         sources => format!("with a group for each {}", quoted_list(sources.paths())),
     };
+    lines.extend(aggregate.filter.as_ref().map(|_| "passes over messages that do not meet match".into()));
+    if let Mode::Continuous(continuous) = &aggregate.mode {
+        let until = if continuous.delete_when.is_some() { ", until one meets delete_when" } else { "" };
+        lines.push(format!("keeps the newest message for each {}{until}", quoted_list(&continuous.record_key)));
+    }
     lines.push(match &reading.values {
+        Values::Message if aggregate.pipeline.is_some() => "runs the pipeline over them".into(),
+        Values::Message => format!("takes whole messages, {grouping}"),
         Values::One(path) => format!("takes the number in {}, {grouping}", Quoted(path.as_str())),
         Values::Many(all) => {
             format!("takes each number in {} apart, {grouping}", quoted_list(all.iter().map(Selector::to_string)))
@@ -105,14 +112,19 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         };
         format!("takes each sample's time from {}, {ahead} ahead of the gateway's{grace}", Quoted(time.path.as_str()))
     }));
-    let (groups, silence) = (aggregate.max_groups, spell(aggregate.forget_after));
-    lines.push(format!("keeps up to {groups} groups, and forgets one after {silence} of silence"));
+    let what = if aggregate.is_continuous() { "a record" } else { "one" };
+    let silence = aggregate.forget_after.filter(|_| aggregate.is_continuous() || aggregate.pipeline.is_none());
+    let forgetting = silence.map(|silence| format!(", and forgets {what} after {} of silence", spell(silence)));
+    lines.push(format!("keeps up to {} groups{}", aggregate.max_groups, forgetting.unwrap_or_default()));
     lines
 }
 
 fn output(aggregate: &Aggregate) -> Vec<String> {
     let output = &aggregate.output;
-    let statistics = quoted_list(aggregate.statistics.iter().map(|(name, _)| name));
+    let statistics = match aggregate.pipeline {
+        Some(_) => "its rows".into(),
+        None => quoted_list(aggregate.calculation.fields.iter().map(|field| field.name.join("."))),
+    };
     let target = output.target.as_ref().map(|path| format!(" under {}", Quoted(path.as_str()))).unwrap_or_default();
     let mut lines =
         vec![format!("writes {statistics}{target} {}, with times in {}", rhythm(aggregate), output.zone.name())];
@@ -124,6 +136,20 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
         Keep::Everything => lines.push("adds the properties of the last message".into()),
         Keep::Only(paths) => lines.push(format!("adds {} from the last message", quoted_list(paths))),
     }
+    lines.extend(output.stages.iter().filter(|_| aggregate.pipeline.is_none()).filter_map(|stage| match stage {
+        Stage::Sort(sort) => Some(format!("sorts the results by {}", quoted_list(&sort.paths))),
+        Stage::Limit(limit) => Some(format!("keeps the first {limit}")),
+        _ => None,
+    }));
+    for level in output.nest.iter().flat_map(|nest| &nest.levels) {
+        let by = if level.group_by.is_empty() {
+            String::new()
+        } else {
+            format!(" for each {}", quoted_list(&level.group_by))
+        };
+        lines.push(format!("gathers them in a list {}{by}", Quoted(level.into.as_str())));
+    }
+    lines.extend(output.nest.iter().filter_map(|nest| Some(format!("splits a message at {} lines", nest.max_lines?))));
     let qos = u8::from(output.qos == Qos::AtLeastOnce);
     let retained = if output.retain { ", retained" } else { "" };
     lines.push(format!("publishes to {} at QoS {qos}{retained}", Quoted(output.topic.as_str())));
@@ -133,6 +159,9 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
 fn rhythm(aggregate: &Aggregate) -> String {
     match &aggregate.mode {
         Mode::Time(windows) => format!("every {}", spell(windows.schedule.interval)),
+        Mode::Continuous(continuous) => {
+            format!("every {} where something has changed", spell(continuous.schedule.interval))
+        }
         Mode::Count(1) => "for every sample".into(),
         Mode::Count(samples) => format!("for every {samples} samples of a group"),
     }

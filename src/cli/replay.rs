@@ -187,7 +187,7 @@ impl Sink for Printer<'_> {
         match outcome {
             Outcome::Rejected(rejection) => self.reject(Some(aggregate), &rejection),
             Outcome::Forgotten(samples) => self.forgotten += samples,
-            Outcome::Accepted | Outcome::Ignored(_) => {}
+            Outcome::Accepted | Outcome::Filtered | Outcome::Ignored(_) => {}
         }
     }
 }

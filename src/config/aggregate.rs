@@ -1,19 +1,19 @@
-//! `[[aggregate]]`: what to read, and how to cut it into windows.
+//! `[[aggregate]]`: puts the parts together, and refuses those that do not go together.
 
 use super::{
+    arrangement, calculation, condition,
     error::Fault,
-    output, reading, route,
+    mode, output, pipeline, reading, route,
     setting::{LONGEST_DURATION, Setting, Table},
-    statistics, zone,
+    zone,
 };
 use crate::{
     model::{
-        schedule::Schedule,
         template::DEFAULT_NAME,
         text::Quoted,
-        time::{DAY, HOUR, MINUTE, Millis, SECOND, Zone, spell},
+        time::{HOUR, SECOND, Zone},
     },
-    plan::{Aggregate, Format, Mode, Reading, Windows},
+    plan::{Aggregate, Calculation, Format, Keep, Mode, Output, Pipeline, Reading, Sources},
 };
 
 pub const KEYS: &[&str] = &[
@@ -45,6 +45,30 @@ pub const KEYS: &[&str] = &[
     "grace",
     "max_ahead",
     "statistics",
+    "match",
+    "calculate",
+    "max_values",
+    "sort",
+    "limit",
+    "nest",
+    "pipeline",
+    "record_key",
+    "delete_when",
+];
+
+/// A pipeline does all this in its own way.
+const NOT_WITH_PIPELINE: &[&str] = &[
+    "source_property",
+    "value_property",
+    "statistics",
+    "calculate",
+    "match",
+    "unwind",
+    "sort",
+    "limit",
+    "keep_properties",
+    "value_map",
+    "decimal_comma",
 ];
 
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
@@ -63,22 +87,59 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
 fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
     let zone = table.read("timezone", zone::read)?.unwrap_or(Zone::UTC);
-    let (route, reading) = (route::read(table)?, reading::read(table)?);
+    let (route, mut reading) = (route::read(table)?, reading::read(table)?);
     if reading.format == Format::Sparkplug {
         route::require_births(&route, table)?;
     }
-    Ok(Aggregate {
+    let mode = mode::read(table, &reading, &zone)?;
+    let is_continuous = matches!(mode, Mode::Continuous(_));
+    let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(250_000);
+    let mut output = output::read(table, name, &reading, is_continuous, zone)?;
+    let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
+    let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
+    let aggregate = Aggregate {
         name: name.into(),
-        mode: mode(table, &reading, &zone)?,
-        statistics: statistics::read(table)?,
-        output: output::read(table, name, &reading, zone)?,
+        filter: table.read("match", condition::read)?,
+        forget_after: forget_after.or((!is_continuous).then_some(48 * HOUR)),
         route,
         reading,
-        forget_after: table
-            .read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?
-            .unwrap_or(48 * HOUR),
-        max_groups: table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(250_000),
-    })
+        mode,
+        pipeline,
+        calculation,
+        output,
+        max_groups,
+    };
+    arrangement::check_properties(&aggregate, table)?;
+    Ok(aggregate)
+}
+
+fn query(
+    table: &Table<'_>,
+    mode: &Mode,
+    max_rows: u64,
+    reading: &mut Reading,
+    output: &mut Output,
+) -> Result<(Option<Pipeline>, Calculation), Fault> {
+    let Some(setting) = table.get("pipeline") else {
+        if table.get("calculate").is_some() {
+            table.refuse(&["statistics", "value_property"], "beside calculate")?;
+        }
+        return Ok((None, calculation::read(table, reading)?));
+    };
+    table.refuse(NOT_WITH_PIPELINE, "beside a pipeline")?;
+    if matches!(mode, Mode::Time(windows) if !windows.publish_empty) {
+        table.refuse(&["forget_after"], "beside a pipeline, whose groups last for one window")?;
+    }
+    let is_continuous = matches!(mode, Mode::Continuous(_));
+    let compiled = pipeline::read(
+        setting,
+        &pipeline::Limits { max_values: calculation::max_values(table)?, max_rows, is_continuous },
+    )?;
+    if !compiled.has_lists {
+        calculation::refuse_max_values(table)?;
+    }
+    (reading.sources, output.keep, output.stages) = (Sources::None, Keep::Nothing, compiled.at_close);
+    Ok((Some(compiled.on_arrival), compiled.calculation))
 }
 
 fn name(setting: Setting<'_>) -> Result<&str, Fault> {
@@ -87,34 +148,4 @@ fn name(setting: Setting<'_>) -> Result<&str, Fault> {
         1..=64 => Ok(name),
         _ => Err("it is too long"),
     })
-}
-
-fn mode(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, Fault> {
-    let interval = table.read("sample_interval", sample_interval)?.unwrap_or(30 * SECOND);
-    let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(100);
-    let publish_empty = !table.flag("ignore_empty_measurements", true)?;
-    let is_count = table.read("sample_mode", |mode| mode.choice(&[("time", false), ("count", true)]))?;
-    if is_count != Some(true) {
-        let usual_grace = if reading.time.is_some() { (interval / 10).clamp(5 * SECOND, 5 * MINUTE) } else { 0 };
-        let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
-        return Ok(Mode::Time(Windows { schedule: Schedule { interval, zone: zone.clone() }, publish_empty, grace }));
-    }
-    table.refuse(&["grace"], "in count mode")?;
-    if publish_empty {
-        table.refuse(&["ignore_empty_measurements"], "in count mode, where no batch is empty")?;
-    }
-    Ok(Mode::Count(count))
-}
-
-fn sample_interval(setting: Setting<'_>) -> Result<Millis, Fault> {
-    const RANGE: std::ops::RangeInclusive<Millis> = SECOND..=DAY;
-    match setting.as_integer() {
-        None => setting.duration(RANGE),
-        Some(millis) if RANGE.contains(&millis) => Ok(millis),
-        Some(millis) => {
-            let meant = if (1..SECOND).contains(&millis) { millis * SECOND } else { 30 * SECOND };
-            let fix = format!("write a duration from \"1s\" to \"24h\", such as \"{}\"", spell(meant));
-            Err(setting.fault("a bare number is milliseconds, and this is out of range", &fix))
-        }
-    }
 }

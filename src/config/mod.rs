@@ -2,15 +2,21 @@
 //! likely fix.
 
 mod aggregate;
+mod arrangement;
 mod broker;
+mod calculation;
+mod condition;
 mod error;
+mod expression;
 mod feedback;
+mod mode;
 mod output;
+mod pipeline;
+mod projection;
 mod reading;
 mod route;
 mod service;
 mod setting;
-mod statistics;
 #[cfg(test)]
 mod tests;
 mod zone;

@@ -1,6 +1,7 @@
 //! The settings of an `[[aggregate]]` that shape its results.
 
 use super::{
+    arrangement,
     error::Fault,
     setting::{Setting, Table},
 };
@@ -14,14 +15,24 @@ use crate::{
     plan::{Keep, Output, Reading, Values},
 };
 
-pub fn read(table: &Table<'_>, name: &str, reading: &Reading, zone: Zone) -> Result<Output, Fault> {
+pub fn read(
+    table: &Table<'_>,
+    name: &str,
+    reading: &Reading,
+    is_continuous: bool,
+    zone: Zone,
+) -> Result<Output, Fault> {
     let fix = "write a topic, such as \"aggregates/{name}\"";
     let topic = table.read("publish", |topic| topic.parsed(fix, |text| Template::parse(text, name)))?;
     let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
+    let nest = table.read("nest", arrangement::nest)?;
+    let is_per_group = nest.is_none() && (is_continuous || table.get("pipeline").is_none());
     Ok(Output {
-        topic: topic.unwrap_or_else(|| default_topic(name, reading)),
+        topic: topic.unwrap_or_else(|| default_topic(name, reading, is_per_group)),
+        stages: arrangement::stages(table)?,
+        nest,
         qos: qos.unwrap_or(Qos::AtLeastOnce),
-        retain: table.flag("retain", false)?,
+        retain: table.flag("retain", is_continuous)?,
         target: table.read("target_property", target)?.flatten(),
         keep: table.read("keep_properties", keep)?.unwrap_or(Keep::Everything),
         include_start: table.flag("include_start", false)?,
@@ -29,10 +40,15 @@ pub fn read(table: &Table<'_>, name: &str, reading: &Reading, zone: Zone) -> Res
     })
 }
 
-fn default_topic(name: &str, reading: &Reading) -> Template {
-    let text = if name == DEFAULT_NAME { "aggregates/{name}" } else { "aggregates/{aggregate}/{name}" };
-    let field = if matches!(reading.values, Values::Many(_)) { "/{field}" } else { "" };
-    Template::parse(&[text, field].concat(), name).expect("the default topics are valid")
+fn default_topic(name: &str, reading: &Reading, is_per_group: bool) -> Template {
+    let levels = [
+        ("aggregates", true),
+        ("/{aggregate}", name != DEFAULT_NAME || !is_per_group),
+        ("/{name}", is_per_group),
+        ("/{field}", is_per_group && matches!(reading.values, Values::Many(_))),
+    ];
+    let text: String = levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect();
+    Template::parse(&text, name).expect("the default topics are valid")
 }
 
 fn target(setting: Setting<'_>) -> Result<Option<Path>, Fault> {

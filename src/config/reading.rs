@@ -21,7 +21,10 @@ pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
         format,
         unwind: unwind(table)?,
         sources: table.read("source_property", sources)?.unwrap_or_else(|| Sources::One(Path::new("name"))),
-        values: table.read("value_property", values)?.unwrap_or_else(|| Values::One(Path::new("value"))),
+        values: match table.get("calculate").or(table.get("pipeline")) {
+            Some(_) => Values::Message,
+            None => table.read("value_property", values)?.unwrap_or_else(|| Values::One(Path::new("value"))),
+        },
         numbers: Numbers {
             words: table.read("value_map", words)?.unwrap_or_default(),
             decimal_comma: table.flag("decimal_comma", false)?,

@@ -10,6 +10,7 @@ use toml::{
 
 use super::error::Fault;
 use crate::model::{
+    json::Json,
     path::Path,
     text::{Quoted, excerpt, quoted_list},
     time::{DAY, Millis, spell},
@@ -115,7 +116,9 @@ impl<'a> Setting<'a> {
     pub fn fault(self, problem: &str, fix: &str) -> Fault {
         let written = self.source.get(self.value.span()).unwrap_or_default();
         let is_secret = self.key == "password" || (self.key == "url" && written.contains('@'));
-        let is_table = self.value.get_ref().is_table() || written.contains(['=', '\n']) && !self.is_text();
+        let is_table = self.key == "pipeline"
+            || self.value.get_ref().is_table()
+            || written.contains(['=', '\n']) && !self.is_text();
         let problem = if is_secret || is_table || written.starts_with("[[") {
             format!("{}: {problem}", excerpt(self.key))
         } else {
@@ -145,6 +148,24 @@ impl<'a> Setting<'a> {
     pub fn as_number(self) -> Option<f64> {
         let fraction = || self.value.get_ref().as_float()?.as_str().parse().ok();
         self.as_integer().map(|whole| whole as f64).or_else(fraction).filter(|number| number.is_finite())
+    }
+
+    pub fn json(self) -> Result<Json<'static>, Fault> {
+        let entry = |entry: Self| Ok((entry.key.to_owned().into(), entry.json()?));
+        Ok(match self.value.get_ref() {
+            DeValue::String(text) => Json::text(text.to_string()),
+            DeValue::Boolean(flag) => Json::Bool(*flag),
+            DeValue::Array(_) => Json::Array(self.list(Self::json)?),
+            DeValue::Table(_) => Json::Object(self.entries("")?.into_iter().map(entry).collect::<Result<_, Fault>>()?),
+            DeValue::Datetime(_) => {
+                return Err(self.fault("JSON has no dates", "put it in quotes, as the messages spell it"));
+            }
+            DeValue::Integer(_) | DeValue::Float(_) => {
+                let number =
+                    self.as_integer().map(|whole| Json::Number(whole.into())).or(self.as_number().map(Json::float));
+                number.ok_or_else(|| self.fault("it is not a finite number", "give a smaller one"))?
+            }
+        })
     }
 
     pub fn text(self) -> Result<&'a str, Fault> {

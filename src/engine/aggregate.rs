@@ -35,7 +35,7 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn new((index, plan): (usize, plan::Aggregate)) -> Self {
-        let calculator = Calculator::new(&plan.statistics);
+        let calculator = Calculator::new(&plan.calculation, &plan.reading.numbers);
         let collector = Collector::new(&plan, &calculator);
         Aggregate { plan, collector, index, calculator, births: Births::default(), scratch: Scratch::default() }
     }
@@ -52,7 +52,7 @@ impl Aggregate {
         budget: &mut Budget,
         sink: &mut dyn Sink,
     ) {
-        if message.retained {
+        if message.retained && !self.plan.is_continuous() {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
         }
         let Aggregate { plan, collector, index, calculator, births, scratch } = self;

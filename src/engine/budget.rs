@@ -18,7 +18,7 @@ impl Budget {
     /// New groups leave the last eighth to the known ones, which may need more than they hold now.
     pub fn admit_newcomer(&self, bytes: u64) -> Result<(), Rejection> {
         if bytes + self.limit_bytes / 8 > self.room() {
-            return Err(Reason::OutOfMemory.because("a new group would pass max_memory"));
+            return Err(Reason::OutOfMemory.because("a new group or record would pass max_memory"));
         }
         Ok(())
     }
@@ -35,6 +35,10 @@ impl Budget {
         }
         self.charge(bytes);
         Ok(())
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit_bytes
     }
 
     pub fn room(&self) -> u64 {

@@ -5,19 +5,31 @@ use std::io;
 use super::{
     Loader, Saver,
     budget::Budget,
+    continuous::Records,
     group::Limits,
-    sample::Sample,
     statistics::Calculator,
     window::{Batches, Context, TimeWindows},
 };
 use crate::{
-    model::{outcome::Rejection, time::Timestamp},
+    model::time::Timestamp,
     plan::{Aggregate, Mode},
 };
 
 pub enum Collector {
     Time(Box<TimeWindows>),
     Count(Box<Batches>),
+    Continuous(Box<Records>),
+}
+
+/// Does the same with the state of any mode.
+macro_rules! in_any_mode {
+    ($collector:expr, $state:ident => $action:expr) => {
+        match $collector {
+            Collector::Time($state) => $action,
+            Collector::Count($state) => $action,
+            Collector::Continuous($state) => $action,
+        }
+    };
 }
 
 impl Collector {
@@ -28,10 +40,9 @@ impl Collector {
             reserved_bytes: calculator.cell_weight(),
         };
         match &plan.mode {
-            Mode::Time(windows) => {
-                Collector::Time(Box::new(TimeWindows::new(windows, plan.reading.time.as_ref(), limits)))
-            }
+            Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, limits))),
             Mode::Count(size) => Collector::Count(Box::new(Batches::new(*size, limits))),
+            Mode::Continuous(continuous) => Collector::Continuous(Box::new(Records::new(&continuous.schedule, limits))),
         }
     }
 
@@ -45,50 +56,80 @@ impl Collector {
         }
     }
 
-    pub fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<(), Rejection> {
+    /// The gateway's clock has reached `time`.
+    pub fn run_to(&mut self, time: Timestamp) {
+        in_any_mode!(self, state => state.run_to(time));
+    }
+
+    /// No process ran from `from` to `to`.
+    pub fn skip(&mut self, from: Timestamp, to: Timestamp) {
         match self {
-            Collector::Time(windows) => windows.add(sample, context),
-            Collector::Count(batches) => batches.add(sample, context),
+            Collector::Time(windows) => windows.timeline.skip(from, to),
+            Collector::Count(_) => {}
+            Collector::Continuous(records) => records.resume(to),
         }
     }
 
-    pub fn newest_sample_time(&self) -> Option<Timestamp> {
-        self.windows()?.timeline.newest_sample_time()
-    }
-
-    /// The gateway's clock has reached `time`.
-    pub fn run_to(&mut self, time: Timestamp) {
+    /// The gateway's clock is about to step, which makes open windows due.
+    pub fn begin_step(&mut self) {
         match self {
-            Collector::Time(windows) => windows.timeline.run_to(time),
-            Collector::Count(batches) => batches.run_to(time),
+            Collector::Time(windows) if windows.timeline.has_own_time() => {}
+            Collector::Time(windows) => windows.close_early(true),
+            Collector::Count(_) => {}
+            Collector::Continuous(records) => records.close_early(false),
         }
     }
 
     /// The gateway's clock has been set from `from` to `to`.
     pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
+        in_any_mode!(self, state => state.end_step(from, to));
+    }
+
+    /// Makes every window due that has begun or holds a sample. If they are `cut_short` they are partial, and
+    /// unfinished batches are published too.
+    pub fn close_early(&mut self, cut_short: bool, context: &mut Context<'_>) {
         match self {
-            Collector::Time(windows) => windows.end_step(from, to),
-            Collector::Count(batches) => batches.groups.shift_time(to - from),
+            Collector::Time(windows) => windows.close_early(cut_short),
+            Collector::Count(batches) if cut_short => batches.cut_short(context),
+            Collector::Count(_) => {}
+            Collector::Continuous(records) => records.close_early(cut_short),
         }
     }
 
-    /// Gives up all that it holds, marked partial: batches now, and windows as they fall due.
-    pub fn cut_short(&mut self, context: &mut Context<'_>) {
+    /// The gateway's time at which there is work to do.
+    pub fn deadline(&self) -> Option<Timestamp> {
         match self {
-            Collector::Time(windows) => windows.cut_short(),
-            Collector::Count(batches) => batches.cut_short(context),
+            Collector::Time(windows) => windows.deadline(),
+            Collector::Count(_) => None,
+            Collector::Continuous(records) => records.next_end(),
+        }
+    }
+
+    /// The end of the next window, if it is to close now.
+    pub fn due_end(&self) -> Option<Timestamp> {
+        match self {
+            Collector::Time(windows) => windows.due_end(),
+            Collector::Count(_) => None,
+            Collector::Continuous(records) => records.due_end(),
+        }
+    }
+
+    pub fn close_next(&mut self, context: &mut Context<'_>) {
+        match self {
+            Collector::Time(windows) => windows.close_next(context),
+            Collector::Count(_) => {}
+            Collector::Continuous(records) => records.close_next(context),
         }
     }
 
     /// Returns the number of samples that went with the forgotten groups.
     pub fn forget_silent(&mut self, budget: &mut Budget) -> u64 {
         match self {
-            Collector::Time(windows) => {
-                windows.forget_silent(budget);
-                0
-            }
-            Collector::Count(batches) => batches.forget_silent(budget),
+            Collector::Count(batches) => return batches.forget_silent(budget),
+            Collector::Time(windows) => windows.forget_silent(budget),
+            Collector::Continuous(_) => {}
         }
+        0
     }
 
     pub fn unfinished_samples(&self) -> u64 {
@@ -97,23 +138,14 @@ impl Collector {
 
     /// All that it has charged to the budget.
     pub fn weight(&self) -> u64 {
-        match self {
-            Collector::Time(windows) => windows.weight(),
-            Collector::Count(batches) => batches.weight(),
-        }
+        in_any_mode!(self, state => state.weight())
     }
 
     pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
-        match self {
-            Collector::Time(windows) => windows.save(saver),
-            Collector::Count(batches) => batches.groups.save(saver),
-        }
+        in_any_mode!(self, state => state.save(saver))
     }
 
     pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
-        match self {
-            Collector::Time(windows) => windows.load(loader),
-            Collector::Count(batches) => batches.groups.load(loader),
-        }
+        in_any_mode!(self, state => state.load(loader))
     }
 }

@@ -23,8 +23,15 @@ use crate::model::{
 const GROUP_WEIGHT: u64 = 240;
 
 /// Stays the same for as long as the group is known, and may then be given to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GroupId(u32);
+
+impl GroupId {
+    /// The id that the group at this place in the stored order gets when it is loaded.
+    pub fn nth(place: usize) -> Self {
+        GroupId(place as u32)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group<T> {
@@ -37,7 +44,8 @@ pub struct Groups<T> {
     entries: Slab<Group<T>>,
     index: HashTable<GroupId>,
     hasher: RandomState,
-    /// One entry per group, at or before the time at which it may be forgotten. Samples do not touch it.
+    /// An entry for each group, at or before the time at which it may be forgotten. Samples do not touch it, and a
+    /// removal leaves it behind.
     reviews: BinaryHeap<Reverse<(Timestamp, GroupId)>>,
     limits: Limits,
 }
@@ -45,7 +53,8 @@ pub struct Groups<T> {
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub max_groups: u64,
-    pub forget_after: Millis,
+    /// `None` leaves it to the caller to remove groups.
+    pub forget_after: Option<Millis>,
     /// What a group needs in order to count a sample. It is charged for as long as the group is known, so that
     /// newcomers cannot take it.
     pub reserved_bytes: u64,
@@ -90,8 +99,13 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     }
 
     pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
+        self.save_as(saver, |state| state)
+    }
+
+    /// Stores each state in the form that `stored` gives it.
+    pub fn save_as<'s, S: Serialize>(&'s self, saver: &mut impl Saver, stored: impl Fn(&'s T) -> S) -> io::Result<()> {
         saver.put(&(self.entries.len() as u64))?;
-        self.iter().try_for_each(|(_, group)| saver.put(group))
+        self.iter().try_for_each(|(_, group)| saver.put(&(&group.key, group.last_seen, stored(&group.state))))
     }
 
     pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
@@ -102,10 +116,13 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     }
 
     fn insert(&mut self, group: Group<T>) -> GroupId {
-        let (hash, review) = (self.hasher.hash_one(group.key.as_bytes()), group.last_seen + self.limits.forget_after);
+        let (hash, last_seen) = (self.hasher.hash_one(group.key.as_bytes()), group.last_seen);
         let id = GroupId(self.entries.insert(group).try_into().expect("max_groups fits in 32 bits"));
         self.index.insert_unique(hash, id, |id| self.hasher.hash_one(self.entries[id.0 as usize].key.as_bytes()));
-        self.reviews.push(Reverse((review, id)));
+        self.reviews.extend(self.limits.forget_after.map(|silence| Reverse((last_seen + silence, id))));
+        if self.reviews.len() > 2 * self.entries.len() + 16 {
+            self.shift_time(0);
+        }
         id
     }
 
@@ -121,8 +138,8 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
             && review <= time
         {
             self.reviews.pop();
-            let group = &self[id];
-            let expiry = group.last_seen + self.limits.forget_after;
+            let Some(group) = self.get(id) else { continue };
+            let expiry = group.last_seen + self.limits.forget_after?;
             match if expiry > time { Some(expiry) } else { needed_until(&group.state) } {
                 Some(later) => self.reviews.push(Reverse((later.max(time + 1), id))),
                 None => return Some(self.remove(id, budget)),
@@ -134,8 +151,14 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
     /// The clock has stepped, which is no silence.
     pub fn shift_time(&mut self, step: Millis) {
         self.entries.iter_mut().for_each(|(_, group)| group.last_seen += step);
-        self.reviews =
-            self.iter().map(|(id, group)| Reverse((group.last_seen + self.limits.forget_after, id))).collect();
+        let review =
+            |(id, group): (GroupId, &Group<T>)| Some(Reverse((group.last_seen + self.limits.forget_after?, id)));
+        self.reviews = self.iter().filter_map(review).collect();
+    }
+
+    /// No group is forgotten before this.
+    pub fn next_review(&self) -> Option<Timestamp> {
+        self.reviews.peek().map(|Reverse((review, _))| *review)
     }
 
     pub fn get(&self, id: GroupId) -> Option<&Group<T>> {
@@ -155,7 +178,8 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
         ids.sort_unstable_by(|&a, &b| self[a].key.order(&self[b].key));
     }
 
-    fn remove(&mut self, id: GroupId, budget: &mut Budget) -> T {
+    /// The caller releases what its state has gathered.
+    pub fn remove(&mut self, id: GroupId, budget: &mut Budget) -> T {
         let group = self.entries.remove(id.0 as usize);
         if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(group.key.as_bytes()), |&other| other == id) {
             entry.remove();

@@ -5,8 +5,22 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::{json::Json, order::identity, template::DEFAULT_NAME};
+
 const BEFORE_FIELD: u8 = 0xfe;
 const BEFORE_SOURCE: u8 = 0xff;
+
+/// The name of a pipeline's group: the values of its key, joined by `/`.
+pub fn name_of(id: &Json<'_>) -> String {
+    let parts: Vec<String> = match id {
+        Json::Object(entries) => entries.iter().map(|(_, value)| name_of(value)).collect(),
+        Json::Array(items) => items.iter().map(name_of).collect(),
+        // Equal numbers are one group, however they are written.
+        Json::Number(_) => return identity(id),
+        scalar => scalar.scalar_text().map(String::from).into_iter().collect(),
+    };
+    Some(parts.join("/")).filter(|name| !name.is_empty()).unwrap_or_else(|| DEFAULT_NAME.into())
+}
 
 /// Space in which a key is put together, so that finding a known group allocates nothing.
 #[derive(Default)]
@@ -32,6 +46,12 @@ impl KeyBuffer {
             }
         }
         self.without_field = self.bytes.len();
+    }
+
+    pub fn set_group_id(&mut self, id: &Json<'_>) {
+        self.set_name(&name_of(id));
+        self.bytes.push(BEFORE_SOURCE);
+        self.bytes.extend_from_slice(identity(id).as_bytes());
     }
 
     pub fn set_field(&mut self, field: &str) {

@@ -38,6 +38,14 @@ pub fn describe(plan: &Aggregate, message: Document<'_>, about: &mut Vec<u8>) {
     }
 }
 
+/// Writes the key of a pipeline's group into `about`, where it stands as the one source value.
+pub fn describe_group_id(id: &Json<'_>, about: &mut Vec<u8>) {
+    about.clear();
+    about.push(b'[');
+    id.write(about);
+    about.extend([b']', AFTER_SOURCES]);
+}
+
 /// The source values with their separator, and the kept properties.
 fn split(about: &[u8]) -> (&[u8], &[u8]) {
     let has_sources = about.starts_with(b"[");
@@ -47,7 +55,7 @@ fn split(about: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn parse(bytes: &[u8]) -> Option<Json<'_>> {
-    Json::parse(str::from_utf8(bytes).ok()?).ok()
+    str::from_utf8(bytes).ok().map(Json::parse_own)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,6 +102,10 @@ impl Last {
     /// The kept properties, as an object.
     pub fn kept(&self) -> Json<'_> {
         Some(split(&self.about).1).filter(|kept| kept.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object)
+    }
+
+    pub fn group_id(&self) -> Json<'_> {
+        self.sources().pop().unwrap_or_default()
     }
 
     /// The values of a composite source, with null for a missing one.

@@ -9,11 +9,13 @@ mod aggregate;
 mod budget;
 mod clock;
 mod collector;
+mod continuous;
 mod decode;
 mod group;
 mod intake;
 mod key;
 mod last;
+mod query;
 mod sample;
 mod shape;
 mod snapshot;
@@ -78,10 +80,12 @@ impl Engine {
     pub fn handle(&mut self, now: Now, input: Input<'_>, sink: &mut dyn Sink) {
         match self.clock.advance(now, input == Input::Started) {
             Tick::Ran => {}
-            Tick::Resumed { from, to } => self.each_in_time_mode(|windows| windows.timeline.skip(from, to)),
+            Tick::Resumed { from, to } => {
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.skip(from, to))
+            }
             Tick::Stepped { from, to } => {
                 self.run_to(from, sink);
-                self.each_in_time_mode(TimeWindows::begin_step);
+                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.begin_step());
                 self.close_due(sink);
                 self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.end_step(from, to));
             }
@@ -97,8 +101,7 @@ impl Engine {
 
     /// How long after `now` a timeout has work to do.
     pub fn time_until_due(&self, now: Now) -> Option<Millis> {
-        let deadline =
-            self.aggregates.iter().filter_map(|aggregate| aggregate.collector.windows()?.deadline()).min()?;
+        let deadline = self.aggregates.iter().filter_map(|aggregate| aggregate.collector.deadline()).min()?;
         Some((deadline - now.wall).max(0))
     }
 
@@ -114,9 +117,10 @@ impl Engine {
 
     /// `message` without what no aggregate would read, or `None` if none takes it. Both have the same effect.
     pub fn needed_part<'a>(&self, message: Message<'a>) -> Option<Message<'a>> {
-        self.aggregates.iter().find(|aggregate| aggregate.takes(&message))?;
+        let mut takers = self.aggregates.iter().filter(|aggregate| aggregate.takes(&message)).peekable();
+        takers.peek()?;
         let payload = match message.payload {
-            _ if message.retained => Payload::Bytes(&[]),
+            _ if message.retained && !takers.any(|aggregate| aggregate.plan.is_continuous()) => Payload::Bytes(&[]),
             Payload::Bytes(bytes) if bytes.len() as u64 > self.max_payload_bytes => {
                 Payload::TooLarge(bytes.len() as u64)
             }
@@ -130,7 +134,7 @@ impl Engine {
     pub fn adopt(&mut self, plan: &Plan, sink: &mut dyn Sink) -> Vec<String> {
         let mut retired = Vec::new();
         for aggregate in self.aggregates.iter_mut().filter(|aggregate| !plan.aggregates.contains(&aggregate.plan)) {
-            aggregate.drive(&mut self.budget, sink, Collector::cut_short);
+            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_early(true, context));
             retired.push(aggregate.plan.name.clone());
         }
         self.close_due(sink);
@@ -155,6 +159,7 @@ impl Engine {
             aggregate.drive(&mut self.budget, &mut Discard, |collector, context| match collector {
                 Collector::Time(windows) => windows.timeline.assume_ran_until(wall),
                 Collector::Count(batches) => batches.cut_short(context),
+                Collector::Continuous(_) => {}
             });
         }
         self.handle(Now::steady(wall), Input::Started, &mut Discard);
@@ -190,7 +195,9 @@ impl Engine {
     /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
     /// left in unfinished count batches.
     pub fn finish(mut self, sink: &mut dyn Sink) -> u64 {
-        self.each_in_time_mode(TimeWindows::end_input);
+        for aggregate in &mut self.aggregates {
+            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_early(false, context));
+        }
         self.close_due(sink);
         self.aggregates.iter().map(|aggregate| aggregate.collector.unfinished_samples()).sum()
     }
@@ -212,11 +219,9 @@ impl Engine {
 
     /// Earlier ends come first, and then aggregates in the plan's order.
     fn close_due(&mut self, sink: &mut dyn Sink) {
-        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.collector.windows()?.due_end()?, index));
+        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.collector.due_end()?, index));
         while let Some((_, index)) = self.aggregates.iter().enumerate().filter_map(due).min() {
-            self.aggregates[index].drive(&mut self.budget, sink, |collector, context| {
-                collector.with_windows(|windows| windows.close_next(context));
-            });
+            self.aggregates[index].drive(&mut self.budget, sink, Collector::close_next);
         }
         for (index, aggregate) in self.aggregates.iter_mut().enumerate() {
             match aggregate.collector.forget_silent(&mut self.budget) {

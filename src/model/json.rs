@@ -6,12 +6,14 @@
 use std::{borrow::Cow, collections::HashMap, fmt};
 
 use serde::{
-    Deserializer, Serialize, Serializer,
+    Deserialize, Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::Number;
 
 pub const MAX_DEPTH: usize = 64;
+/// For what we wrote ourselves, where a pipeline may have wrapped a message in further levels.
+const MAX_OWN_DEPTH: usize = 120;
 
 pub type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
@@ -29,8 +31,17 @@ pub enum Json<'a> {
 impl<'a> Json<'a> {
     /// An error of category `Data` means that the text is nested too deeply.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        Json::parse_within(text, MAX_DEPTH)
+    }
+
+    /// Text that [`Json::write`] gave. Anything else reads as null.
+    pub fn parse_own(text: &'a str) -> Self {
+        Json::parse_within(text, MAX_OWN_DEPTH).unwrap_or_default()
+    }
+
+    fn parse_within(text: &'a str, depth: usize) -> serde_json::Result<Self> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
-        let json = Level(MAX_DEPTH).deserialize(&mut deserializer)?;
+        let json = Level(depth).deserialize(&mut deserializer)?;
         deserializer.end()?;
         Ok(json)
     }
@@ -56,9 +67,51 @@ impl<'a> Json<'a> {
         if let Json::Number(number) = self { number.as_f64() } else { None }
     }
 
+    pub fn entries(&self) -> Option<&[(Cow<'a, str>, Json<'a>)]> {
+        if let Json::Object(entries) = self { Some(entries) } else { None }
+    }
+
+    /// As MongoDB has it: anything but null, false and 0.
+    pub fn is_truthy(&self) -> bool {
+        !matches!(self, Json::Null | Json::Bool(false)) && self.as_f64() != Some(0.0)
+    }
+
+    /// A copy that borrows nothing.
+    pub fn owned(&self) -> Json<'static> {
+        self.map_text(&|text| Cow::Owned(text.to_owned()))
+    }
+
+    /// A copy that borrows all its text from this one.
+    pub fn borrowed(&self) -> Json<'_> {
+        self.map_text(&Cow::Borrowed)
+    }
+
+    fn map_text<'s, 'o>(&'s self, copy: &impl Fn(&'s str) -> Cow<'o, str>) -> Json<'o> {
+        match self {
+            Json::Null => Json::Null,
+            Json::Bool(flag) => Json::Bool(*flag),
+            Json::Number(number) => Json::Number(number.clone()),
+            Json::Text(text) => Json::Text(copy(text)),
+            Json::Array(items) => Json::Array(items.iter().map(|item| item.map_text(copy)).collect()),
+            Json::Object(entries) => {
+                Json::Object(entries.iter().map(|(key, value)| (copy(key), value.map_text(copy))).collect())
+            }
+        }
+    }
+
+    /// For a log line or an error.
+    pub fn excerpt(&self) -> String {
+        super::text::excerpt(&self.to_string())
+    }
+
     /// Roughly the bytes that an owned copy takes, by a rule that is the same on every machine.
     pub fn weight(&self) -> u64 {
-        32 + match self {
+        32 + self.heap_weight()
+    }
+
+    /// The part of its weight that is not in the value itself.
+    pub fn heap_weight(&self) -> u64 {
+        match self {
             Json::Text(text) => 16 + text.len() as u64,
             Json::Array(items) => 16 + items.iter().map(Json::weight).sum::<u64>(),
             Json::Object(entries) => {
@@ -97,6 +150,11 @@ impl<'a> Json<'a> {
         *self.slot(key) = value;
     }
 
+    pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
+        let Json::Object(entries) = self else { return None };
+        entries.iter().position(|(name, _)| name == key).map(|index| entries.remove(index).1)
+    }
+
     /// What text, a number or a boolean reads as in a name or a topic.
     pub fn scalar_text(&self) -> Option<Cow<'_, str>> {
         match self {
@@ -128,6 +186,13 @@ impl Serialize for Json<'_> {
             Json::Array(items) => serializer.collect_seq(items),
             Json::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
         }
+    }
+}
+
+/// Borrows nothing, so that it can come from a config or from stored state.
+impl<'de> Deserialize<'de> for Json<'_> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Level(4 * MAX_OWN_DEPTH).deserialize(deserializer).map(|json| json.owned())
     }
 }
 
@@ -172,8 +237,8 @@ impl<'de> Visitor<'de> for Level {
         Ok(Json::Number(number.into()))
     }
 
-    fn visit_f64<E>(self, number: f64) -> Result<Json<'de>, E> {
-        Ok(Json::float(number))
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Json<'de>, E> {
+        Number::from_f64(number).map(Json::Number).ok_or_else(|| E::custom("JSON has no NaN or Infinity"))
     }
 
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Json<'de>, E> {

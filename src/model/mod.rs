@@ -3,6 +3,7 @@
 pub mod json;
 pub mod message;
 pub mod numbers;
+pub mod order;
 pub mod outcome;
 pub mod path;
 pub mod schedule;

@@ -18,11 +18,27 @@ impl Numbers {
             return number.as_f64();
         }
         let text = value.scalar_text()?;
+        self.word(text.trim()).or_else(|| self.spelt(&text)?.as_f64())
+    }
+
+    /// As [`Numbers::read`], but an integer stays one.
+    pub fn read_exact(&self, value: &Json<'_>) -> Option<Json<'static>> {
+        if let Json::Number(number) = value {
+            return Some(Json::Number(number.clone()));
+        }
+        let text = value.scalar_text()?;
+        self.word(text.trim()).map(Json::float).or_else(|| self.spelt(&text))
+    }
+
+    /// Text that is wholly a finite number, spaces around it aside.
+    pub fn spelt(&self, text: &str) -> Option<Json<'static>> {
         let text = text.trim();
-        self.word(text).or_else(|| match text.split_once(',') {
-            Some((whole, fraction)) if self.decimal_comma => finite(&format!("{whole}.{fraction}")),
-            _ => finite(text),
-        })
+        let fraction = match text.split_once(',') {
+            Some((whole, fraction)) if self.decimal_comma => format!("{whole}.{fraction}").parse(),
+            _ => text.parse(),
+        };
+        let fraction = fraction.ok().filter(|value: &f64| value.is_finite())?;
+        Some(text.parse::<i64>().map_or(Json::float(fraction), |whole| Json::Number(whole.into())))
     }
 
     pub fn word(&self, text: &str) -> Option<f64> {
@@ -30,9 +46,4 @@ impl Numbers {
         let words = self.words.iter().map(|(word, value)| (word.as_str(), *value));
         words.chain(WORDS).find(|(word, _)| word.chars().eq(lower())).map(|(_, value)| value)
     }
-}
-
-/// Text that is wholly a finite number, spaces around it aside.
-pub fn finite(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|value: &f64| value.is_finite())
 }

@@ -6,6 +6,8 @@ use std::fmt;
 pub enum Outcome {
     /// It counts as a sample.
     Accepted,
+    /// It does not meet a condition.
+    Filtered,
     /// It is no sample, and no fault.
     Ignored(Ignored),
     Rejected(Rejection),
@@ -36,6 +38,8 @@ pub enum Reason {
     Ahead,
     NoBirth,
     TooManyValues,
+    NoRecordKey,
+    QueryFailed,
     TooManyGroups,
     OutOfMemory,
 }
@@ -66,6 +70,8 @@ impl Reason {
             }
             Reason::NoBirth => ("no birth", "restart the edge node, so that it sends its birth again"),
             Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
+            Reason::NoRecordKey => ("no record key", "set record_key to a property that holds text or a number"),
+            Reason::QueryFailed => ("pipeline failed", "guard the expression with $match or $cond"),
             Reason::TooManyGroups => ("too many groups", "check source_property, or raise max_groups"),
             Reason::OutOfMemory => ("out of memory", "check source_property, or raise max_memory"),
         }

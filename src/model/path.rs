@@ -1,6 +1,8 @@
 //! Paths into a message. A path names the value whose keys, joined by dots, spell it, so a key may itself hold dots.
 //! Where two values spell the same, the one with the longer first key wins.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use super::json::Json;
@@ -75,6 +77,32 @@ pub fn follow<'j, 'a>(root: &'j mut Json<'a>, trail: &[usize]) -> &'j mut Json<'
         Json::Array(items) => &mut items[position],
         _ => unreachable!("a trail passes only containers"),
     })
+}
+
+/// Takes the value at `path` out of `root`, with any objects that this empties, and gives it with the keys that led to
+/// it. From an array it is only copied.
+pub fn take<'a>(root: &mut Json<'a>, path: &Path) -> Option<(Vec<Cow<'a, str>>, Json<'a>)> {
+    let mut keys = Vec::new();
+    let value = take_along(root, &path.trail(root)?, &mut keys);
+    Some((keys, value))
+}
+
+fn take_along<'a>(json: &mut Json<'a>, trail: &[usize], keys: &mut Vec<Cow<'a, str>>) -> Json<'a> {
+    match (json, trail) {
+        (Json::Object(entries), &[at, ref rest @ ..]) => {
+            keys.push(entries[at].0.clone());
+            let value = take_along(&mut entries[at].1, rest, keys);
+            if rest.is_empty() || entries[at].1.entries().is_some_and(<[_]>::is_empty) {
+                entries.remove(at);
+            }
+            value
+        }
+        (Json::Array(items), &[at, ref rest @ ..]) => {
+            keys.push(at.to_string().into());
+            take_along(&mut items[at].clone(), rest, keys)
+        }
+        (json, _) => std::mem::take(json),
+    }
 }
 
 /// A copy of `root` that holds only `paths`, nested as they came. Array elements keep their positions, with null

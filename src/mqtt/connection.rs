@@ -159,9 +159,10 @@ impl Connection {
             .map(|(what, _)| what)
     }
 
-    pub fn subscribe(&mut self, filter: &str) {
+    /// On 3.1.1, retained messages come whether wanted or not.
+    pub fn subscribe(&mut self, filter: &str, with_retained: bool) {
         let packet_id = self.next_packet_id();
-        encode::subscribe(self.protocol, packet_id, filter, &mut self.unsent);
+        encode::subscribe(self.protocol, packet_id, filter, with_retained, &mut self.unsent);
         self.subscribing.push((packet_id, filter.into()));
     }
 

@@ -48,7 +48,7 @@ pub fn connect(protocol: Protocol, options: &Options, out: &mut BytesMut) {
 }
 
 /// Always at QoS 1: QoS 2 has a handshake that does not survive a restart.
-pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut BytesMut) {
+pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, with_retained: bool, out: &mut BytesMut) {
     match protocol {
         Protocol::V311 => {
             v311::Subscribe { pkid: packet_id, ..v311::Subscribe::new(filter, QoS311::AtLeastOnce) }
@@ -56,7 +56,8 @@ pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut Byt
                 .expect(FITS);
         }
         Protocol::V5 => {
-            let retain_forward_rule = v5::RetainForwardRule::Never;
+            let retain_forward_rule =
+                if with_retained { v5::RetainForwardRule::OnEverySubscribe } else { v5::RetainForwardRule::Never };
             let filter = v5::Filter { retain_forward_rule, ..v5::Filter::new(filter, QoS5::AtLeastOnce) };
             v5::Subscribe { pkid: packet_id, ..v5::Subscribe::new(filter, None) }.write(out).expect(FITS);
         }

@@ -1,15 +1,16 @@
 //! What the engine is to do: the validated form of the config's aggregates. Two plans that are equal give the same
 //! results, however their files were spelt.
 
+mod calculation;
+mod output;
+mod query;
 mod reading;
 
-pub use self::reading::{Format, Reading, Route, SampleTime, Selector, Sources, Subscription, Unwind, Values};
+pub use self::{calculation::*, output::*, query::*, reading::*};
 use crate::model::{
-    message::Qos,
     path::Path,
     schedule::Schedule,
-    template::Template,
-    time::{Millis, Zone},
+    time::Millis,
     topic::{Filter, disjoint_cover},
 };
 
@@ -21,6 +22,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether any aggregate counts the retained messages that a broker sends on subscribing.
+    pub fn wants_retained(&self) -> bool {
+        self.aggregates.iter().any(Aggregate::is_continuous)
+    }
+
     /// What to ask the broker for.
     pub fn subscriptions(&self) -> Vec<String> {
         let filters = self.aggregates.iter().flat_map(|aggregate| aggregate.route.filters());
@@ -34,20 +40,27 @@ pub struct Aggregate {
     pub route: Route,
     pub reading: Reading,
     pub mode: Mode,
-    pub statistics: Vec<(String, Statistic)>,
+    pub filter: Option<Condition>,
+    pub pipeline: Option<Pipeline>,
+    pub calculation: Calculation,
     pub output: Output,
-    pub forget_after: Millis,
+    /// `None` is never.
+    pub forget_after: Option<Millis>,
     pub max_groups: u64,
 }
 
 impl Aggregate {
+    pub fn is_continuous(&self) -> bool {
+        matches!(self.mode, Mode::Continuous(_))
+    }
+
     /// Whether a result has, or may have, a field of its own called `name`.
     pub fn writes(&self, name: &str) -> bool {
         match name {
             "name" | "timestamp" | "partial" | "truncated" => true,
             "field" => matches!(self.reading.values, Values::Many(_)),
             "start" => self.output.include_start,
-            _ => self.statistics.iter().any(|(statistic, _)| statistic == name),
+            _ => self.calculation.fields.iter().any(|field| field.name[0] == name),
         }
     }
 }
@@ -57,6 +70,7 @@ pub enum Mode {
     Time(Windows),
     /// A result for every so many samples of a group.
     Count(u64),
+    Continuous(Continuous),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,31 +81,9 @@ pub struct Windows {
     pub grace: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Statistic {
-    Min,
-    Max,
-    Average,
-    Count,
-    Sum,
-}
-
-/// What a result looks like, and where it goes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    pub topic: Template,
-    pub qos: Qos,
-    pub retain: bool,
-    /// `None` is the root.
-    pub target: Option<Path>,
-    pub keep: Keep,
-    pub include_start: bool,
-    pub zone: Zone,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Keep {
-    Nothing,
-    Everything,
-    Only(Vec<Path>),
+pub struct Continuous {
+    pub schedule: Schedule,
+    pub record_key: Vec<Path>,
+    pub delete_when: Option<Condition>,
 }

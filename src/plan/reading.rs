@@ -70,6 +70,15 @@ pub struct Unwind {
     pub keep_empty: bool,
 }
 
+impl Unwind {
+    /// Whether `path` is at or below the place that is unwound.
+    pub fn reaches(&self, path: &Path) -> bool {
+        self.path.as_ref().is_none_or(|own| {
+            path.as_str().strip_prefix(own.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sources {
     /// Everything is one group.
@@ -91,6 +100,8 @@ impl Sources {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
+    /// The calculation finds its own.
+    Message,
     One(Path),
     /// Each value is a group of its own, with a `field`.
     Many(Vec<Selector>),

@@ -102,7 +102,7 @@ impl Service {
             syncing: None,
             tally: Tally::new(&config.plan),
             delivery: Delivery::new(config.uplink.as_ref().unwrap_or(&config.mqtt).max_rate),
-            subscriptions: Subscriptions::new(config.plan.subscriptions()),
+            subscriptions: Subscriptions::new(&config.plan),
             source: Peer::source(config),
             uplink: Peer::uplink(config),
         })

@@ -8,17 +8,24 @@ use crate::{
         text::{Quoted, quoted_list},
     },
     mqtt::{Code, Connection},
+    plan::Plan,
 };
 
 pub struct Subscriptions {
     wanted: Vec<String>,
+    with_retained: bool,
     granted: Vec<String>,
     unanswered: usize,
 }
 
 impl Subscriptions {
-    pub fn new(wanted: Vec<String>) -> Self {
-        Subscriptions { wanted, granted: Vec::new(), unanswered: 0 }
+    pub fn new(plan: &Plan) -> Self {
+        Subscriptions {
+            wanted: plan.subscriptions(),
+            with_retained: plan.wants_retained(),
+            granted: Vec::new(),
+            unanswered: 0,
+        }
     }
 
     /// Asks even if the session goes on, since the broker may have rolled back. `stale` filters go first, so that none
@@ -27,7 +34,7 @@ impl Subscriptions {
         if connection.session_present() {
             stale.iter().for_each(|filter| connection.unsubscribe(filter));
         }
-        self.wanted.iter().for_each(|filter| connection.subscribe(filter));
+        self.wanted.iter().for_each(|filter| connection.subscribe(filter, self.with_retained));
         self.granted.clear();
         self.unanswered = self.wanted.len();
     }

@@ -29,6 +29,7 @@ struct Counts {
     name: String,
     subscribe: String,
     accepted: u64,
+    filtered: u64,
     ignored: u64,
     forgotten: u64,
     rejected: BTreeMap<Reason, (u64, Throttle)>,
@@ -56,6 +57,7 @@ impl Tally {
                 counts.accepted += 1;
                 (counts.streak, counts.advised) = (0, false);
             }
+            Outcome::Filtered => counts.filtered += 1,
             Outcome::Ignored(_) => counts.ignored += 1,
             Outcome::Forgotten(samples) => {
                 counts.forgotten += samples;
@@ -70,7 +72,9 @@ impl Tally {
                 let (count, throttle) = counts.rejected.entry(rejection.reason).or_default();
                 *count += 1;
                 if let Some(more) = throttle.pass(monotonic) {
-                    warn!("aggregate {} rejected a message on {}: {rejection}{more}", counts.name, Quoted(topic));
+                    let what =
+                        if topic.is_empty() { "a row".into() } else { format!("a message on {}", Quoted(topic)) };
+                    warn!("aggregate {} rejected {what}: {rejection}{more}", counts.name);
                 }
                 if counts.streak == 0 {
                     counts.streak_since = monotonic;
@@ -103,6 +107,9 @@ impl Tally {
         for counts in self.aggregates.iter_mut().filter(|counts| counts.accepted == 0) {
             match counts.rejected.iter().max_by_key(|(_, (count, _))| count) {
                 Some((&reason, _)) => counts.advise(reason),
+                None if counts.filtered > 0 => {
+                    warn!("aggregate {}: every message is being filtered out; check match", counts.name)
+                }
                 None => warn!(
                     "aggregate {}: nothing has arrived on {} in a minute{}; check subscribe, and url in [mqtt]",
                     counts.name,
@@ -117,9 +124,11 @@ impl Tally {
         for counts in &self.aggregates {
             let rejected =
                 counts.rejected.iter().map(|(reason, (count, _))| format!(", {count} rejected ({})", reason.label()));
-            let Counts { name, accepted, ignored, forgotten, .. } = counts;
+            let Counts { name, accepted, filtered, ignored, forgotten, .. } = counts;
             let rejected: String = rejected.collect();
-            info!("aggregate {name}: {accepted} accepted, {ignored} ignored, {forgotten} forgotten{rejected}");
+            info!(
+                "aggregate {name}: {accepted} accepted, {filtered} filtered, {ignored} ignored, {forgotten} forgotten{rejected}"
+            );
         }
     }
 }

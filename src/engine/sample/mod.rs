@@ -4,9 +4,10 @@ pub mod source;
 pub mod time;
 pub mod values;
 
+use super::statistics::Input;
 use crate::model::{
     json::Json,
-    text::{Quoted, excerpt, quoted_list},
+    text::{Quoted, quoted_list},
     time::Timestamp,
 };
 
@@ -15,7 +16,7 @@ use crate::model::{
 pub struct Sample<'a> {
     pub key: &'a [u8],
     pub time: Timestamp,
-    pub value: f64,
+    pub inputs: &'a [Input<'a>],
     /// What the result is to say about the message, as `last::describe` wrote it.
     pub about: &'a [u8],
 }
@@ -26,7 +27,7 @@ fn is(path: &str, found: &Json<'_>) -> String {
         Json::Array(_) => "an array".into(),
         Json::Object(_) => format!("an object with {}", properties(found)),
         Json::Text(text) => Quoted(text).to_string(),
-        scalar => excerpt(&scalar.to_string()),
+        scalar => scalar.excerpt(),
     };
     format!("{} is {found}", Quoted(path))
 }

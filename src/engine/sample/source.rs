@@ -11,6 +11,7 @@ use crate::{
         outcome::{Reason, Rejection},
         path::Path,
         template::DEFAULT_NAME,
+        text::Quoted,
     },
     plan::Sources,
 };
@@ -29,6 +30,20 @@ pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> R
         Sources::None => key.set_name(DEFAULT_NAME),
         Sources::One(path) => key.set_name(&text(path)?),
         Sources::Tuple(paths) => key.set_tuple(&paths.iter().map(text).collect::<Result<SmallVec<[_; 4]>, _>>()?),
+    }
+    Ok(())
+}
+
+/// Unlike a source, no part of it may be missing.
+pub fn read_record_key(paths: &[Path], message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
+    let text = |path: &Path| {
+        let found = present(path, message).ok_or_else(|| super::lacks(&Quoted(path.as_str()).to_string(), message))?;
+        found.scalar_text().ok_or_else(|| super::is(path.as_str(), found))
+    };
+    let parts: Result<SmallVec<[_; 4]>, String> = paths.iter().map(text).collect();
+    match &parts.map_err(|detail| Reason::NoRecordKey.because(detail))?[..] {
+        [only] => key.set_name(only),
+        parts => key.set_tuple(parts),
     }
     Ok(())
 }

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Accumulate, Entry, Rules};
+use crate::{model::json::Json, plan::Statistic};
+
 /// Infinite while empty, which a result shows as null.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Range {
-    pub min: f64,
-    pub max: f64,
+    min: f64,
+    max: f64,
 }
 
 impl Default for Range {
@@ -15,14 +18,24 @@ impl Default for Range {
     }
 }
 
-impl Range {
-    pub fn add(&mut self, value: f64) {
+impl Accumulate for Range {
+    fn add(&mut self, entry: Entry<'_>, rules: &Rules) {
+        if let Some(value) = entry.value.as_f64() {
+            self.merge(&Range { min: value, max: value }, rules);
+        }
+    }
+
+    fn merge(&mut self, later: &Self, _: &Rules) {
         // `f64::min` may pick either of 0 and -0, and a replayed result must have the same bytes.
-        if value < self.min {
-            self.min = value;
+        if later.min < self.min {
+            self.min = later.min;
         }
-        if value > self.max {
-            self.max = value;
+        if later.max > self.max {
+            self.max = later.max;
         }
+    }
+
+    fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
+        Json::float(if statistic == Statistic::Min { self.min } else { self.max })
     }
 }

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Accumulate, Entry, Rules};
+use crate::{model::json::Json, plan::Statistic};
+
 /// A power of two, so that scaling is exact, and large enough that no count of finite values overflows.
 const SCALE: f64 = 18_446_744_073_709_551_616.0;
 
@@ -15,13 +18,51 @@ pub struct Total {
     scaled: bool,
 }
 
+impl Accumulate for Total {
+    fn add(&mut self, entry: Entry<'_>, _: &Rules) {
+        if let Some(value) = entry.value.as_f64() {
+            self.add_sum(1, value);
+        }
+    }
+
+    fn merge(&mut self, later: &Self, _: &Rules) {
+        self.count += later.count;
+        for part in [later.sum, later.compensation] {
+            if later.scaled {
+                self.scale();
+                self.add_as_held(part);
+            } else {
+                self.add_sum(0, part);
+            }
+        }
+    }
+
+    fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
+        match statistic {
+            Statistic::Count => Json::Number(self.count.into()),
+            Statistic::Sum => Json::float(self.sum()),
+            _ => Json::float(self.average()),
+        }
+    }
+}
+
 impl Total {
-    pub fn add(&mut self, value: f64) {
-        self.count += 1;
-        if !self.scaled && (self.sum + value).abs() > f64::MAX / 2.0 {
+    /// Adds `count` values that add up to `sum`.
+    pub fn add_sum(&mut self, count: u64, sum: f64) {
+        self.count += count;
+        if (self.sum + sum).abs() > f64::MAX / 2.0 {
+            self.scale();
+        }
+        self.add_as_held(if self.scaled { sum / SCALE } else { sum });
+    }
+
+    fn scale(&mut self) {
+        if !self.scaled {
             *self = Total { sum: self.sum / SCALE, compensation: self.compensation / SCALE, scaled: true, ..*self };
         }
-        let value = if self.scaled { value / SCALE } else { value };
+    }
+
+    fn add_as_held(&mut self, value: f64) {
         let sum = self.sum + value;
         self.compensation +=
             if self.sum.abs() >= value.abs() { self.sum - sum + value } else { value - sum + self.sum };
@@ -57,7 +98,7 @@ mod tests {
 
     fn total(values: impl IntoIterator<Item = f64>) -> Total {
         let mut total = Total::default();
-        values.into_iter().for_each(|value| total.add(value));
+        values.into_iter().for_each(|value| total.add_sum(1, value));
         total
     }
 

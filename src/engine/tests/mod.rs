@@ -1,8 +1,10 @@
 //! The engine's behaviour, driven with a clock of our own.
 
 mod clocks;
+mod continuous;
 mod limits;
 mod odd_input;
+mod queries;
 mod sample_time;
 mod windows;
 

@@ -26,6 +26,11 @@ const CONFIGS: &[&str] = &[
     "subscribe = '{root}/{rest#}'\nexclude = 'aggregates/#'\nunwind = ['a', 'a.b.*']\nkeep_empty_arrays = true\n\
      source_property = ['name', 'a.b.key', 'rest']\nvalue_property = ['value', 'a.*']\nkeep_properties = ['a.1.b', 't']\n\
      decimal_comma = true\nvalue_map = { x = 1 }",
+    "match = { a = { ne = 0 } }\nsort = '-s'\nnest = { group_by = 'a.b', into = 'i', max_lines = 1 }\nmax_values = 2\n\
+     calculate = { s = { sum = 'a' }, m = { min = 'b' }, l = { last = '*', order_by = 't' }, p = { push = ['a', 'b'] }, u = { add_to_set = 'v' } }",
+    "sample_mode = 'count'\nsample_count = 3\ncalculate = { m = { max = 'b' }, p = { push = '*' } }",
+    "sample_mode = 'continuous'\nrecord_key = 'id'\nunwind = 'a'\nkeep_empty_arrays = true\nvalue_property = '*'\nmax_groups = 4\nforget_after = '20s'",
+    "pipeline = \"[{$unwind: '$a'}, {$sort: {b: 1}}, {$group: {_id: '$n', s: {$sum: {$divide: ['$v', '$b']}}, p: {$push: '$a.b'}}}, {$sort: {p: 1}}]\"",
     "subscribe = 'sensors/#'\nformat = 'senml'\ntime_property = 'time'",
     "subscribe = 'spBv1.0/#'\nformat = 'sparkplug'\ntime_property = 'time'",
 ];
@@ -112,7 +117,7 @@ fn state(bench: &Bench) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(seeded(1200))]
+    #![proptest_config(seeded(1600))]
 
     #[test]
     fn any_payload_is_accounted_for_and_a_rejected_one_changes_nothing(
@@ -130,7 +135,7 @@ proptest! {
             prop_assert!(!bench.out.outcomes.is_empty());
             // A birth that can be read declares its aliases, whatever becomes of its values.
             let is_birth = topic.contains("BIRTH") && Payload::decode(&payload[..]).is_ok();
-            if !is_birth && !bench.out.outcomes.contains(&Outcome::Accepted) {
+            if !is_birth && !bench.out.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Accepted | Outcome::Filtered)) {
                 prop_assert!(state(&bench) == before && bench.out.results.len() == results);
             }
             prop_assert_eq!(bench.engine.budget.used_bytes(), bench.engine.aggregates[0].weight());

@@ -1,15 +1,18 @@
 //! Count mode: a result for every so many samples of a group, in order of arrival.
 
+use std::io;
+
 use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::{
     engine::{
+        Loader, Saver,
         budget::Budget,
         group::{GroupId, Groups, Limits},
         last::Last,
         sample::Sample,
-        shape::{Row, Span},
+        shape::{Row, Shaper, Span},
         statistics::Cell,
     },
     model::{outcome::Rejection, time::Timestamp},
@@ -28,7 +31,7 @@ pub struct Batches {
     size: u64,
     /// Silence is measured by arrival, whatever time the samples carry.
     gateway_time: Timestamp,
-    pub groups: Groups<Batch>,
+    groups: Groups<Batch>,
 }
 
 impl Batches {
@@ -54,7 +57,7 @@ impl Batches {
         }
         batch.samples += 1;
         batch.last_time = sample.time;
-        batch.cell.add(sample.value);
+        context.calculator.add(&mut batch.cell, sample.inputs, context.budget);
         batch.last.replace(sample.time, sample.about, context.budget);
         if batch.samples >= self.size {
             self.publish(id, false, context);
@@ -67,6 +70,7 @@ impl Batches {
         let mut samples = 0;
         while let Some(mut batch) = self.groups.pop_silent(self.gateway_time, |_| None, budget) {
             batch.last.clear(budget);
+            budget.release(batch.cell.gathered());
             samples += batch.samples;
         }
         samples
@@ -80,8 +84,20 @@ impl Batches {
         ids.into_iter().for_each(|id| self.publish(id, true, context));
     }
 
+    pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
+        self.groups.shift_time(to - from);
+    }
+
+    pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
+        self.groups.save(saver)
+    }
+
+    pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
+        self.groups.load(loader)
+    }
+
     pub fn weight(&self) -> u64 {
-        self.groups.total_weight(|batch| batch.last.weight())
+        self.groups.total_weight(|batch| batch.last.weight() + batch.cell.gathered())
     }
 
     pub fn unfinished_samples(&self) -> u64 {
@@ -91,8 +107,9 @@ impl Batches {
     fn publish(&mut self, id: GroupId, partial: bool, context: &mut Context<'_>) {
         let group = &mut self.groups[id];
         let batch = &mut group.state;
-        let shaper = context.shaper(Span { start: batch.first_time, end: batch.last_time, partial });
-        shaper.publish(Row { key: &group.key, cell: &batch.cell, last: &batch.last }, context.sink);
+        let mut shaper = Shaper::new(Span { start: batch.first_time, end: batch.last_time, partial }, context);
+        shaper.take(Row { key: &group.key, cell: &batch.cell, last: &batch.last }, context);
+        context.budget.release(std::mem::take(&mut batch.cell).gathered());
         batch.samples = 0;
     }
 }

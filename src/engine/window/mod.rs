@@ -1,18 +1,14 @@
 //! Decides which samples belong together, and when their result is due.
 
 mod count;
+mod pulse;
 mod sample_clock;
 mod series;
 mod time;
 mod timeline;
 
 pub use self::{count::Batches, time::TimeWindows};
-use super::{
-    Sink,
-    budget::Budget,
-    shape::{Shaper, Span},
-    statistics::Calculator,
-};
+use super::{Sink, budget::Budget, statistics::Calculator};
 use crate::{model::outcome::Outcome, plan::Aggregate};
 
 /// What windows and batches need from their aggregate.
@@ -25,12 +21,8 @@ pub struct Context<'a> {
     pub sink: &'a mut dyn Sink,
 }
 
-impl<'a> Context<'a> {
+impl Context<'_> {
     pub fn report(&mut self, outcome: Outcome) {
         self.sink.outcome(self.index, outcome);
-    }
-
-    fn shaper(&self, span: Span) -> Shaper<'a> {
-        Shaper::new(self.plan, self.calculator, span)
     }
 }

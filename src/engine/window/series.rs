@@ -71,7 +71,7 @@ impl Series {
             self.before.clear(context.budget);
         }
         let pane = &mut self.panes[index];
-        pane.cell.add(sample.value);
+        context.calculator.add(&mut pane.cell, sample.inputs, context.budget);
         pane.last.replace(sample.time, sample.about, context.budget);
         Ok(())
     }
@@ -85,14 +85,22 @@ impl Series {
         self.panes.last().map(|pane| pane.end)
     }
 
-    pub fn close(&mut self, key: &Key, end: Timestamp, rules: &Rules, shaper: &Shaper<'_>, context: &mut Context<'_>) {
+    pub fn close(
+        &mut self,
+        key: &Key,
+        end: Timestamp,
+        rules: &Rules,
+        shaper: &mut Shaper<'_>,
+        context: &mut Context<'_>,
+    ) {
         if !self.holds(end) {
-            return shaper.publish(Row { key, cell: context.calculator.empty(), last: &self.before }, context.sink);
+            return shaper.take(Row { key, cell: context.calculator.empty(), last: &self.before }, context);
         }
         let pane = self.panes.remove(0);
-        shaper.publish(Row { key, cell: &pane.cell, last: &pane.last }, context.sink);
+        shaper.take(Row { key, cell: &pane.cell, last: &pane.last }, context);
         self.before.clear(context.budget);
         self.before = pane.last;
+        context.budget.release(pane.cell.gathered());
         if self.panes.len() >= rules.reserved_panes {
             context.budget.release(rules.pane_weight);
         }
@@ -116,6 +124,6 @@ impl Series {
         let extra_panes = self.panes.len().saturating_sub(rules.reserved_panes) as u64;
         extra_panes * rules.pane_weight
             + self.before.weight()
-            + self.panes.iter().map(|pane| pane.last.weight()).sum::<u64>()
+            + self.panes.iter().map(|pane| pane.last.weight() + pane.cell.gathered()).sum::<u64>()
     }
 }

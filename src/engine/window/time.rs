@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     Context,
+    pulse::Pulse,
     series::{PANE_WEIGHT, Rules, Series},
     timeline::{OwnTime, Timeline},
 };
@@ -19,14 +20,14 @@ use crate::{
         budget::Budget,
         group::{GroupId, Groups, Limits},
         sample::Sample,
-        shape::Span,
+        shape::{Shaper, Span},
     },
     model::{
         outcome::{Reason, Rejection},
         schedule::Schedule,
-        time::{Timestamp, spell},
+        time::{Millis, Timestamp, spell},
     },
-    plan::{SampleTime, Windows},
+    plan::{Aggregate, Windows},
 };
 
 /// The most empty windows that a group gives when sample time jumps.
@@ -49,14 +50,25 @@ pub struct TimeWindows {
     /// The bounds of the window that the previous sample fell in, since the next one mostly does too.
     recent: (Timestamp, Timestamp),
     early_close: Option<EarlyClose>,
-    empty_in_jump: HashMap<GroupId, u32>,
+    /// By group, and under `None` for the pulse.
+    empty_in_jump: HashMap<Option<GroupId>, u32>,
+    /// Only a pipeline has one.
+    pulse: Option<Pulse>,
+    /// For how long after its last message a pipeline gives results with no rows, if it does.
+    pulse_for: Option<Millis>,
 }
 
 impl TimeWindows {
-    pub fn new(plan: &Windows, sample_time: Option<&SampleTime>, mut limits: Limits) -> Self {
-        let own_time = sample_time.map(|time| OwnTime { grace: plan.grace, max_ahead: time.max_ahead });
+    pub fn new(aggregate: &Aggregate, plan: &Windows, mut limits: Limits) -> Self {
+        let own_time =
+            aggregate.reading.time.as_ref().map(|time| OwnTime { grace: plan.grace, max_ahead: time.max_ahead });
+        let (mut empty_for, mut pulse_for) = (limits.forget_after.filter(|_| plan.publish_empty), None);
+        if aggregate.pipeline.is_some() {
+            // Its groups last for one window, and it is the window that may be empty.
+            (limits.forget_after, pulse_for) = (Some(0), empty_for.take());
+        }
         let rules = Rules {
-            empty_for: plan.publish_empty.then_some(limits.forget_after),
+            empty_for,
             // During grace, every busy group is in two windows.
             reserved_panes: if own_time.is_some() { 2 } else { 1 },
             pane_weight: PANE_WEIGHT + limits.reserved_bytes,
@@ -71,24 +83,62 @@ impl TimeWindows {
             recent: (0, 0),
             early_close: None,
             empty_in_jump: HashMap::new(),
+            pulse: aggregate.pipeline.as_ref().map(|_| Pulse::default()),
+            pulse_for,
         }
     }
 
-    pub fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<(), Rejection> {
+    pub fn run_to(&mut self, gateway: Timestamp) {
+        self.timeline.run_to(gateway);
+        if !self.timeline.has_own_time() && self.pulse.as_ref().is_some_and(|pulse| pulse.last_heard.is_none()) {
+            self.hear(gateway);
+        }
+    }
+
+    /// A message of this time is about to go through the pipeline. Returns the window's counts for `$limit`.
+    pub fn enter_pipeline(&mut self, time: Timestamp, context: &mut Context<'_>) -> Result<Vec<u64>, Rejection> {
+        let end = self.open_window(time, context)?;
+        self.timeline.observe(time);
+        self.hear(time);
+        Ok(self.pulse.as_mut().and_then(|pulse| pulse.passed.remove(&end)).unwrap_or_default())
+    }
+
+    pub fn leave_pipeline(&mut self, time: Timestamp, passed: Vec<u64>) {
+        let end = self.end_after(time);
+        if let Some(pulse) = self.pulse.as_mut().filter(|_| passed.iter().any(|&count| count > 0)) {
+            pulse.passed.insert(end, passed);
+        }
+    }
+
+    fn hear(&mut self, time: Timestamp) {
+        let end = self.end_after(time);
+        if let (Some(pulse), Some(_)) = (&mut self.pulse, self.pulse_for) {
+            pulse.last_heard = pulse.last_heard.max(Some(time));
+            pulse.due = Some(pulse.due.map_or(end, |due| due.min(end)));
+        }
+    }
+
+    /// The end of the window that holds `time`, unless that has closed.
+    fn open_window(&mut self, time: Timestamp, context: &mut Context<'_>) -> Result<Timestamp, Rejection> {
         // The sample has passed `max_ahead`, so its device has been set back just as the gateway was.
         if let Some(stranded_at) = self.timeline.stranded_at() {
-            self.cut_short();
+            self.close_early(true);
             while self.due_end().is_some() {
                 self.close_next(context);
             }
-            self.restart(stranded_at, sample.time);
+            self.restart(stranded_at, time);
         }
-        let end = self.end_after(sample.time);
+        let end = self.end_after(time);
         if end <= self.timeline.closed_until() {
             let (late, grace) = (spell(self.timeline.closed_until() - end), spell(self.timeline.grace()));
-            let time = self.schedule.zone.format(sample.time);
+            let time = self.schedule.zone.format(time);
             return Err(Reason::Late.because(format!("the window of {time} closed {late} ago, and grace is {grace}")));
         }
+        Ok(end)
+    }
+
+    pub fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<(), Rejection> {
+        let end = self.open_window(sample.time, context)?;
         let id = match self.groups.find(sample.key) {
             Some(id) => id,
             None => self.groups.admit(sample.key, sample.time, sample.about.len() as u64, context.budget)?,
@@ -120,49 +170,45 @@ impl TimeWindows {
     }
 
     pub fn close_next(&mut self, context: &mut Context<'_>) {
-        let Some((end, mut ids)) = self.agenda.pop_first() else { return };
+        let Some(end) = self.next_end() else { return };
+        let mut ids = self.agenda.remove(&end).unwrap_or_default();
         ids.retain(|&id| self.groups.get(id).is_some_and(|group| group.state.due == Some(end)));
         self.groups.sort(&mut ids);
         ids.dedup();
         let start = self.schedule.start_before(end);
         let cut_short = self.early_close.is_some_and(|early| early.partial);
-        let shaper = context.shaper(Span { start, end, partial: cut_short || self.timeline.is_partial(start, end) });
+        let mut shaper =
+            Shaper::new(Span { start, end, partial: cut_short || self.timeline.is_partial(start, end) }, context);
         let back_at = self.timeline.downtime_around(start, end);
         let has_begun = self.timeline.time().is_some_and(|time| start <= time);
         let with_empty = back_at.is_none() && (has_begun || ids.iter().any(|&id| self.groups[id].state.holds(end)));
         let next_end = self.schedule.end_after(back_at.unwrap_or(end));
         let end_after_jump = self.schedule.end_after(self.last_due_end());
+        let is_silent = ids.is_empty();
         for id in ids {
             let group = &mut self.groups[id];
             let is_empty = !group.state.holds(end);
             if !is_empty || with_empty {
-                group.state.close(&group.key, end, &self.rules, &shaper, context);
+                group.state.close(&group.key, end, &self.rules, &mut shaper, context);
             }
-            if is_empty && self.timeline.has_own_time() {
-                *self.empty_in_jump.entry(id).or_default() += 1;
-            }
-            let has_had_enough = self.empty_in_jump.get(&id) == Some(&MAX_EMPTY_PER_JUMP);
-            let due = group.state.next_visit(if has_had_enough { end_after_jump } else { next_end }, &self.rules);
-            self.schedule(id, due);
+            let from = if self.has_had_enough(Some(id), is_empty) { end_after_jump } else { next_end };
+            self.schedule(id, self.groups[id].state.next_visit(from, &self.rules));
         }
+        let beats = self.pulse.as_ref().is_some_and(|pulse| pulse.due == Some(end));
+        let from = if beats && self.has_had_enough(None, is_silent) { end_after_jump } else { next_end };
+        if let Some(pulse) = &mut self.pulse {
+            pulse.passed.remove(&end);
+            if beats {
+                pulse.due = pulse
+                    .last_heard
+                    .zip(self.pulse_for)
+                    .filter(|(heard, silence)| from <= heard + silence)
+                    .map(|_| from);
+            }
+        }
+        shaper.finish(self.pulse_for.is_some() && with_empty, context);
         if self.due_end().is_none() {
             self.empty_in_jump = HashMap::new();
-        }
-    }
-
-    /// Makes every window due that has begun or holds a sample, marked partial.
-    pub fn cut_short(&mut self) {
-        self.close_early(true);
-    }
-
-    pub fn end_input(&mut self) {
-        self.close_early(false);
-    }
-
-    /// The gateway's clock is about to step.
-    pub fn begin_step(&mut self) {
-        if !self.timeline.has_own_time() {
-            self.cut_short();
         }
     }
 
@@ -183,12 +229,16 @@ impl TimeWindows {
 
     pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
         saver.put(&self.timeline)?;
-        self.groups.save(saver)
+        self.groups.save(saver)?;
+        self.pulse.iter().try_for_each(|pulse| saver.put(pulse))
     }
 
     pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
         self.timeline = loader.take()?;
         self.groups.load(loader)?;
+        if let Some(pulse) = &mut self.pulse {
+            *pulse = loader.take()?;
+        }
         self.groups.ids().into_iter().for_each(|id| self.schedule(id, self.groups[id].state.due));
         Ok(())
     }
@@ -199,6 +249,9 @@ impl TimeWindows {
         self.timeline.restart(to);
         self.groups.shift_time(to - from);
         self.agenda.clear();
+        if let Some(pulse) = &mut self.pulse {
+            *pulse = Pulse::default();
+        }
         let end = self.schedule.end_after(to);
         for id in self.groups.ids() {
             let series = &mut self.groups[id].state;
@@ -208,14 +261,23 @@ impl TimeWindows {
         }
     }
 
-    fn close_early(&mut self, partial: bool) {
+    /// Makes every window due that has begun or holds a sample.
+    pub fn close_early(&mut self, partial: bool) {
         let begun = self.timeline.time().map(|time| self.schedule.end_after(time));
         let holding = self.groups.iter().filter_map(|(_, group)| group.state.last_end()).max();
         self.early_close = begun.max(holding).map(|last_end| EarlyClose { last_end, partial });
     }
 
+    /// Counts an empty window towards the limit for one jump of sample time.
+    fn has_had_enough(&mut self, id: Option<GroupId>, is_empty: bool) -> bool {
+        if is_empty && self.timeline.has_own_time() {
+            *self.empty_in_jump.entry(id).or_default() += 1;
+        }
+        self.empty_in_jump.get(&id).is_some_and(|&count| count >= MAX_EMPTY_PER_JUMP)
+    }
+
     fn next_end(&self) -> Option<Timestamp> {
-        self.agenda.keys().next().copied()
+        self.agenda.keys().next().copied().into_iter().chain(self.pulse.as_ref().and_then(Pulse::next_end)).min()
     }
 
     fn last_due_end(&self) -> Timestamp {

@@ -68,8 +68,12 @@ impl Simulation {
         let now = self.gateway.now;
         let id = repeat.unwrap_or_else(|| {
             let (id, group, value) = (self.sent.len(), self.random.u8(..12), self.random.i32(0..2000));
+            let record = self.random.u8(..150);
             let time = now.wall - self.random.i64(0..3 * SECOND);
-            let payload = format!(r#"{{"id":{id},"name":"g{group}","value":{},"t":{time}}}"#, f64::from(value) / 10.0);
+            let payload = format!(
+                r#"{{"id":{id},"record":{record},"name":"g{group}","value":{},"t":{time}}}"#,
+                f64::from(value) / 10.0
+            );
             self.sent.push((payload, 0));
             self.unacknowledged.push_back(id as u16);
             id as u16

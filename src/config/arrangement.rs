@@ -1,0 +1,75 @@
+//! `sort`, `limit` and `nest`: what is done with results that close together.
+
+use super::{
+    error::Fault,
+    setting::{Setting, Table},
+};
+use crate::{
+    model::{path::Path, text::Quoted},
+    plan::{Aggregate, Dialect, Keep, Level, Nest, Sort, Stage},
+};
+
+const LEVEL_KEYS: &[&str] = &["group_by", "into", "max_lines"];
+const MAX_LEVELS: usize = 16;
+
+pub fn stages(table: &Table<'_>) -> Result<Vec<Stage>, Fault> {
+    let limit = table.read("limit", |limit| limit.whole(1..=1_000_000_000))?;
+    Ok(table.read("sort", sort)?.map(Stage::Sort).into_iter().chain(limit.map(Stage::Limit)).collect())
+}
+
+fn sort(setting: Setting<'_>) -> Result<Sort, Fault> {
+    let key = |item: Setting<'_>| {
+        let path = item.path()?;
+        Ok(path.as_str().strip_prefix('-').map_or((path.clone(), false), |rest| (Path::new(rest), true)))
+    };
+    let (paths, descending) = setting.distinct_list(key)?.into_iter().unzip();
+    Ok(Sort { paths, descending, dialect: Dialect::Sensor })
+}
+
+pub fn nest(setting: Setting<'_>) -> Result<Nest, Fault> {
+    let tables = setting.filled_list(|level| level.table(LEVEL_KEYS))?;
+    if tables.len() > MAX_LEVELS {
+        return Err(setting.fault("it is too deep", "give at most 16 levels"));
+    }
+    let max_lines = tables[0].read("max_lines", |lines| lines.whole(1..=1_000_000_000))?;
+    let mut levels: Vec<Level> = Vec::new();
+    for table in &tables {
+        if !levels.is_empty() {
+            table.refuse(&["max_lines"], "on any but the outermost level")?;
+        }
+        let group_by = table.read("group_by", |paths| paths.list(Setting::path))?.unwrap_or_default();
+        if group_by.iter().any(|path| levels.iter().any(|outer| outer.group_by.contains(path))) {
+            return Err(table.fault("group_by", "an outer level has moved that property up already", "remove it here"));
+        }
+        let into = table.read("into", Setting::path)?;
+        let into = into
+            .ok_or_else(|| table.fault("into", "a level of nest needs a name for its list", "add into = \"items\""))?;
+        if group_by.contains(&into) || ["timestamp", "part", "parts"].contains(&into.as_str()) {
+            return Err(table.fault("into", "the message has another field of that name", "choose another name"));
+        }
+        levels.push(Level { group_by, into });
+    }
+    Ok(Nest { levels, max_lines })
+}
+
+/// Refuses to sort or nest by a property that no result can have.
+pub fn check_properties(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let output = &aggregate.output;
+    let related = |a: &str, b: &str| a.split('.').zip(b.split('.')).all(|(a, b)| a == b);
+    let may_exist = |path: &Path| {
+        let mut known = aggregate.reading.sources.paths().iter().chain(&output.target).chain(output.keep.paths());
+        let head = path.as_str().split('.').next().unwrap_or_default();
+        output.keep == Keep::Everything
+            || aggregate.pipeline.is_some()
+            || known.any(|other| related(other.as_str(), path.as_str()))
+            || [path.as_str(), head, head.trim_start_matches("source_")].iter().any(|name| aggregate.writes(name))
+    };
+    let sorted =
+        output.stages.iter().flat_map(|stage| if let Stage::Sort(sort) = stage { &sort.paths[..] } else { &[] });
+    let nested = output.nest.iter().flat_map(|nest| &nest.levels).flat_map(|level| &level.group_by);
+    let mut named = sorted.map(|path| ("sort", path)).chain(nested.map(|path| ("nest", path)));
+    named.find(|(_, path)| !may_exist(path)).map_or(Ok(()), |(key, path)| {
+        let problem = format!("no result has the property {}", Quoted(path.as_str()));
+        Err(table.fault(key, &problem, "name a calculated field, a source property or a kept property"))
+    })
+}

@@ -1,0 +1,68 @@
+//! `sample_mode`, and the settings that go with each mode.
+
+use std::ops::RangeInclusive;
+
+use super::{
+    condition,
+    error::Fault,
+    setting::{LONGEST_DURATION, Setting, Table},
+};
+use crate::{
+    model::{
+        schedule::Schedule,
+        time::{DAY, MINUTE, Millis, SECOND, Zone, spell},
+    },
+    plan::{Continuous, Mode, Reading, Windows},
+};
+
+const INTERVALS: RangeInclusive<Millis> = SECOND..=DAY;
+const TIME_MODE_ONLY: &[&str] = &["grace", "sort", "limit", "nest"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Time,
+    Count,
+    Continuous,
+}
+
+pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, Fault> {
+    let kinds = [("time", Kind::Time), ("count", Kind::Count), ("continuous", Kind::Continuous)];
+    let kind = table.read("sample_mode", |mode| mode.choice(&kinds))?.unwrap_or(Kind::Time);
+    let interval = table.read("sample_interval", sample_interval)?.unwrap_or(30 * SECOND);
+    let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(100);
+    let publish_empty = !table.flag("ignore_empty_measurements", true)?;
+    let schedule = Schedule { interval, zone: zone.clone() };
+    if kind != Kind::Continuous {
+        table.refuse(&["record_key", "delete_when"], "unless sample_mode is \"continuous\"")?;
+    }
+    if kind == Kind::Time {
+        let usual_grace = if reading.time.is_some() { (interval / 10).clamp(5 * SECOND, 5 * MINUTE) } else { 0 };
+        let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
+        return Ok(Mode::Time(Windows { schedule, publish_empty, grace }));
+    }
+    let when = if kind == Kind::Count { "in count mode" } else { "in continuous mode" };
+    table.refuse(TIME_MODE_ONLY, when)?;
+    if publish_empty {
+        table.refuse(&["ignore_empty_measurements"], when)?;
+    }
+    if kind == Kind::Count {
+        return table.refuse(&["pipeline"], when).map(|()| Mode::Count(count));
+    }
+    table.refuse(&["time_property"], when)?;
+    let record_key = table.read("record_key", |paths| paths.distinct_list(Setting::path))?.ok_or_else(|| {
+        table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
+    })?;
+    Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when: table.read("delete_when", condition::read)? }))
+}
+
+fn sample_interval(setting: Setting<'_>) -> Result<Millis, Fault> {
+    match setting.as_integer() {
+        None => setting.duration(INTERVALS),
+        Some(millis) if INTERVALS.contains(&millis) => Ok(millis),
+        Some(millis) => {
+            let meant = if (1..SECOND).contains(&millis) { millis * SECOND } else { 30 * SECOND };
+            let fix = format!("write a duration from \"1s\" to \"24h\", such as \"{}\"", spell(meant));
+            Err(setting.fault("a bare number is milliseconds, and this is out of range", &fix))
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Publishes exactly the groups whose calculated fields are not what was last published.
+
+use std::collections::HashSet;
+
+use twox_hash::XxHash3_64;
+
+use super::members::Members;
+use crate::{
+    engine::{
+        group::{GroupId, Groups},
+        query::{Held, Rows, group_row},
+        shape::{self, Row, Shaper, Span},
+        window::Context,
+    },
+    model::{json::Json, order::identity},
+    plan::Stage,
+};
+
+/// `touched` are the groups that records have entered or left. Those that have emptied are removed.
+pub fn publish(groups: &mut Groups<Members>, mut touched: Vec<GroupId>, span: Span, context: &mut Context<'_>) {
+    // Under `$limit`, one group's change can push any other in or out.
+    if !touched.is_empty() && context.plan.output.stages.iter().any(|stage| matches!(stage, Stage::Limit(_))) {
+        touched = groups.ids();
+    }
+    groups.sort(&mut touched);
+    let mut shaper = Shaper::new(span, context);
+    if context.plan.pipeline.is_some() {
+        publish_rows(groups, &touched, &shaper, context);
+    } else {
+        touched.iter().for_each(|&id| publish_group(groups, id, &mut shaper, context));
+    }
+    for id in touched {
+        groups[id].state.changed = false;
+        if groups[id].state.is_empty() {
+            groups.remove(id, context.budget).last.clear(context.budget);
+        }
+    }
+}
+
+fn fingerprint(fields: &Json<'_>, truncated: bool) -> Option<u64> {
+    Some(XxHash3_64::oneshot_with_seed(truncated.into(), identity(fields).as_bytes()))
+}
+
+fn publish_group(groups: &mut Groups<Members>, id: GroupId, shaper: &mut Shaper<'_>, context: &mut Context<'_>) {
+    let group = &mut groups[id];
+    let cell = group.state.summary(context.calculator);
+    let mut fields = Json::object();
+    context.calculator.write(&cell, &mut fields);
+    let present = fingerprint(&fields, cell.is_truncated()).filter(|_| !group.state.is_empty());
+    if std::mem::replace(&mut group.state.published, present) != present {
+        shaper.take(Row { key: &group.key, cell: &cell, last: &group.state.last }, context);
+    }
+}
+
+fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shaper<'_>, context: &mut Context<'_>) {
+    // A row left out for want of room would read as deleted, and rows are no larger than the members that they list.
+    let mut rows = Rows::new(u64::MAX, u64::MAX);
+    for &id in touched {
+        let members = &mut groups[id].state;
+        if !members.is_empty() {
+            let cell = members.summary(context.calculator);
+            let _ = rows.push(Held::new(
+                &group_row(members.last.group_id(), context.calculator, &cell),
+                Some(id),
+                cell.is_truncated(),
+            ));
+        }
+    }
+    rows.run(&context.plan.output);
+    rows.rejections.drain(..).for_each(|rejection| context.report(rejection.into()));
+    let present: HashSet<GroupId> = rows.held.iter().filter_map(|row| row.group).collect();
+    let gone = touched.iter().filter(|id| !present.contains(id)).map(|&id| (id, None));
+    let mut changes: Vec<_> = rows.held.iter().filter_map(|row| Some((row.group?, Some(row)))).chain(gone).collect();
+    if !context.plan.output.stages.iter().any(|stage| matches!(stage, Stage::Sort(_))) {
+        changes.sort_by(|a, b| groups[a.0].key.order(&groups[b.0].key));
+    }
+    for (id, held) in changes {
+        let group = &mut groups[id];
+        let (row, truncated) = (held.map(Held::json), held.is_some_and(|held| held.truncated));
+        let present = row.as_ref().and_then(|row| fingerprint(row, truncated));
+        if std::mem::replace(&mut group.state.published, present) != present {
+            let deleted = || {
+                Json::Object(vec![("_id".into(), group.state.last.group_id()), ("deleted".into(), Json::Bool(true))])
+            };
+            shape::publish(&shaper.stamped(row.unwrap_or_else(deleted), truncated), Some(group.key.name()), context);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Takes one payload through an aggregate: captures, `unwind`, `match`, then a sample for each value.
+
+mod pipeline;
+mod record;
+
+use std::ops::ControlFlow;
+
+use self::record::Staged;
+use super::{
+    collector::Collector,
+    continuous::Contribution,
+    decode::{self, Document},
+    key::KeyBuffer,
+    last, query,
+    sample::{Sample, source, time, values},
+    shape,
+    statistics::{Input, Subject},
+    window::Context,
+};
+use crate::{
+    model::{
+        json::Json,
+        outcome::{Ignored, Outcome, Reason, Rejection},
+        time::Timestamp,
+    },
+    plan::{Mode, Unwind, Values},
+};
+
+/// How many bytes the messages and samples of one payload may add up to. `unwind` and wildcards multiply a payload,
+/// and without a limit one could hold up the service for hours.
+const MAX_EXPANSION_BYTES: u64 = 256 * 1024 * 1024;
+const OUTCOME_WEIGHT: u64 = 256;
+
+/// `Break` calls off the rest of the payload.
+type Flow = ControlFlow<()>;
+
+/// Reused from message to message.
+#[derive(Default)]
+pub struct Scratch {
+    key: KeyBuffer,
+    about: Vec<u8>,
+    record_key: KeyBuffer,
+    staged: Staged,
+}
+
+pub struct Intake<'a> {
+    pub topic: Option<&'a str>,
+    pub gateway_time: Timestamp,
+    pub collector: &'a mut Collector,
+    pub scratch: &'a mut Scratch,
+    pub context: Context<'a>,
+    pub expansion_bytes: u64,
+}
+
+impl Intake<'_> {
+    pub fn take(&mut self, decoded: Result<Document<'_>, Outcome>) -> Flow {
+        let (plan, topic) = (self.context.plan, self.topic);
+        let mut document = match (decoded, &plan.mode) {
+            (Ok(document), _) => document,
+            (Err(Outcome::Ignored(Ignored::Empty)), Mode::Continuous(continuous)) => {
+                return self.take_empty(continuous);
+            }
+            (Err(outcome), _) => return self.report(outcome, 0),
+        };
+        if topic.is_some_and(|topic| shape::is_own_result(plan, topic, document.json)) {
+            return self.report(Outcome::Ignored(Ignored::OwnResult), 0);
+        }
+        let mut with_captures = None;
+        for (name, text) in topic.into_iter().flat_map(|topic| plan.route.captures(topic)) {
+            with_captures.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
+        }
+        document = with_captures.as_ref().map_or(document, Document::new);
+        match &plan.mode {
+            Mode::Continuous(continuous) => self.take_records(continuous, document),
+            _ => self.unwind(document, &plan.reading.unwind, &mut Self::take_message),
+        }
+    }
+
+    fn unwind(
+        &mut self,
+        document: Document<'_>,
+        steps: &[Unwind],
+        each: &mut dyn FnMut(&mut Self, Document<'_>) -> Flow,
+    ) -> Flow {
+        if steps.is_empty() {
+            return each(self, document);
+        }
+        decode::unwind(&mut document.json.clone(), steps, &mut |unwound| match unwound {
+            Some(message) => each(self, Document::new(message)),
+            None => self.report(Outcome::Ignored(Ignored::NoReading), document.json.breadth()),
+        })
+    }
+
+    fn take_message(&mut self, message: Document<'_>) -> Flow {
+        let plan = self.context.plan;
+        if message.text.is_none() {
+            self.expansion_bytes += message.json.weight();
+        }
+        let taken = match (&plan.filter, &plan.pipeline) {
+            (Some(filter), _) if !query::holds(filter, message.json, Some(&plan.reading.numbers)) => {
+                Ok(self.report(Outcome::Filtered, 0))
+            }
+            (_, Some(pipeline)) => self.take_into_pipeline(pipeline, message.json),
+            (_, None) => self.take_samples(message),
+        };
+        taken.unwrap_or_else(|rejection| self.report(rejection.into(), 0))
+    }
+
+    /// An error rejects the message as a whole.
+    fn take_samples(&mut self, message: Document<'_>) -> Result<Flow, Rejection> {
+        let reading = &self.context.plan.reading;
+        match &reading.values {
+            Values::Message => self.prepare(message).map(|subject| self.add(subject)),
+            Values::One(path) => {
+                let value = values::read_one(reading, path, message.json)?;
+                self.prepare(message).map(|subject| self.add(Subject { value, ..subject }))
+            }
+            Values::Many(selectors) => {
+                let found = values::find_many(reading, selectors, message.json)?;
+                let subject = self.prepare(message)?;
+                Ok(found.iter().try_for_each(|(field, found)| match values::number(reading, field, found) {
+                    Ok(value) => {
+                        self.scratch.key.set_field(field);
+                        self.add(Subject { value, ..subject })
+                    }
+                    Err(rejection) => self.report(rejection.into(), 0),
+                }))
+            }
+        }
+    }
+
+    /// Reads what all of the message's samples share.
+    fn prepare<'m>(&mut self, message: Document<'m>) -> Result<Subject<'m>, Rejection> {
+        let plan = self.context.plan;
+        source::read_key(&plan.reading.sources, message.json, &mut self.scratch.key)?;
+        let time = self.sample_time(message.json)?;
+        last::describe(plan, message, &mut self.scratch.about);
+        Ok(Subject { time, ..Subject::message(message.json) })
+    }
+
+    fn sample_time(&self, message: &Json<'_>) -> Result<Timestamp, Rejection> {
+        let plan = self.context.plan;
+        let Some(own_time) = &plan.reading.time else { return Ok(self.gateway_time) };
+        let newest = self.collector.windows().and_then(|windows| windows.timeline.newest_sample_time());
+        time::read(own_time, &plan.output.zone, message, self.gateway_time, newest.unwrap_or(self.gateway_time))
+    }
+
+    /// Adds a sample to the group that the scratch space names.
+    fn add(&mut self, subject: Subject<'_>) -> Flow {
+        let inputs = match self.context.calculator.inputs(subject) {
+            Ok(inputs) => inputs,
+            Err(rejection) => return self.report(rejection.into(), 0),
+        };
+        let Scratch { key, about, staged, .. } = &mut *self.scratch;
+        let sample = Sample { key: key.as_bytes(), time: subject.time, inputs: &inputs, about };
+        let bytes = (sample.key.len() + sample.about.len()) as u64;
+        let added = match self.collector {
+            Collector::Time(windows) => windows.add(sample, &mut self.context),
+            Collector::Count(batches) => batches.add(sample, &mut self.context),
+            Collector::Continuous(_) => {
+                staged.contributions.push(Contribution::new(sample));
+                // These are held until the record is complete, so they are counted at a higher rate.
+                return self.spend(8 * (bytes + inputs.iter().map(Input::weight).sum::<u64>()));
+            }
+        };
+        self.report(added.map_or_else(Outcome::Rejected, |()| Outcome::Accepted), bytes)
+    }
+
+    fn report(&mut self, outcome: Outcome, bytes: u64) -> Flow {
+        self.scratch.staged.has_rejection |= matches!(outcome, Outcome::Rejected(_));
+        self.context.report(outcome);
+        self.spend(bytes)
+    }
+
+    fn spend(&mut self, bytes: u64) -> Flow {
+        self.expansion_bytes += OUTCOME_WEIGHT + bytes;
+        if self.expansion_bytes <= MAX_EXPANSION_BYTES {
+            return ControlFlow::Continue(());
+        }
+        self.context.report(Reason::TooManyValues.because("the rest of a payload that expands to over 256 MiB").into());
+        ControlFlow::Break(())
+    }
+}

@@ -1,0 +1,22 @@
+//! Runs conditions, expressions and stages. An error is where MongoDB would fail the whole query; it costs only the
+//! document that met it.
+
+mod arithmetic;
+mod condition;
+mod expression;
+mod projection;
+mod rows;
+mod sort;
+mod stream;
+
+pub use self::{
+    condition::holds,
+    expression::evaluate,
+    rows::{Held, Rows, group_row},
+    stream::{Document, Flow, stream},
+};
+use crate::model::outcome::{Reason, Rejection};
+
+fn failure(detail: impl Into<String>) -> Rejection {
+    Reason::QueryFailed.because(detail)
+}

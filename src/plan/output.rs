@@ -1,0 +1,72 @@
+//! What a result looks like, and where it goes.
+
+use super::Stage;
+use crate::model::{json::Json, message::Qos, path::Path, template::Template, time::Zone};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub topic: Template,
+    pub qos: Qos,
+    pub retain: bool,
+    /// `None` is the root.
+    pub target: Option<Path>,
+    pub keep: Keep,
+    pub include_start: bool,
+    pub zone: Zone,
+    /// Run over the results that close together.
+    pub stages: Vec<Stage>,
+    pub nest: Option<Nest>,
+}
+
+impl Output {
+    pub fn own_fields<'j, 'a>(&self, result: &'j Json<'a>) -> Option<&'j Json<'a>> {
+        self.target
+            .as_ref()
+            .map_or(Some(result), |target| target.as_str().split('.').try_fold(result, |json, key| json.member(key)))
+    }
+
+    pub fn own_fields_mut<'j, 'a>(&'a self, result: &'j mut Json<'a>) -> &'j mut Json<'a> {
+        match &self.target {
+            Some(target) => target.slot(result),
+            None => result,
+        }
+    }
+
+    /// What `path` names in a result, for `publish`, `sort` and `nest`. It may leave out `target_property`.
+    pub fn property<'j, 'a>(&self, result: &'j Json<'a>, path: &Path) -> Option<&'j Json<'a>> {
+        path.get(if self.is_own_property(result, path) { self.own_fields(result)? } else { result })
+    }
+
+    /// Kept properties go before those under the target, except for the group's own `name` and `field`.
+    pub fn is_own_property(&self, result: &Json<'_>, path: &Path) -> bool {
+        self.target.is_some()
+            && (matches!(path.as_str(), "name" | "field") || path.get(result).is_none())
+            && self.own_fields(result).is_some_and(|own| path.get(own).is_some())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Keep {
+    Nothing,
+    Everything,
+    Only(Vec<Path>),
+}
+
+impl Keep {
+    pub fn paths(&self) -> &[Path] {
+        if let Keep::Only(paths) = self { paths } else { &[] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Nest {
+    /// At least one, outermost first.
+    pub levels: Vec<Level>,
+    pub max_lines: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Level {
+    pub group_by: Vec<Path>,
+    pub into: Path,
+}
