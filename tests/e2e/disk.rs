@@ -1,7 +1,8 @@
 //! A disk that is full or read-only.
 
 use crate::support::{
-    BY_TENS, FakeClock, HOUR, MARKER, Site, Tmpfs, counts, noisy_sample, one_per_window, wait_until, without_repeats,
+    BY_TENS, FakeClock, HOUR, MARKER, Received, Site, Tmpfs, counts, noisy_sample, one_per_window, wait_until,
+    without_repeats,
 };
 
 #[test]
@@ -63,6 +64,28 @@ fn a_kill_while_the_disk_is_full_gives_no_window_a_second_result() {
     }
 }
 
+#[test]
+#[ignore = "needs mosquitto and unshare"]
+fn a_kill_while_the_disk_is_full_counts_no_stored_sample_in_a_second_batch() {
+    let Some(disk) = Tmpfs::mount() else { return };
+    let mut site = site_holding_three_samples(&disk);
+    fill_until_noticed(&disk, &mut site);
+    site.send("a", 3..10);
+    let mut results = site.catch_up();
+    site.service.process.kill();
+    disk.make_room();
+    site.service.start_again();
+    site.send("a", 10..20);
+    results.extend(site.catch_up());
+    assert_eq!(first_values(results), [0, 10]);
+}
+
+/// The first value in each batch of the group `a`.
+fn first_values(mut results: Vec<Received>) -> Vec<i64> {
+    results.retain(|result| result.name() == "a");
+    without_repeats(results).iter().map(|result| result.number("min") as i64).collect()
+}
+
 fn site_holding_three_samples(disk: &Tmpfs) -> Site {
     let mut site = Site::start_under(disk.launcher(), &format!("{MARKER}\n{BY_TENS}"));
     site.send("a", 0..3);
@@ -99,7 +122,5 @@ fn assert_goes_on_and_recovers(mut site: Site, mend: impl FnOnce()) {
     site.service.start_again();
     site.send("a", 1_005..1_010);
     results.extend(site.catch_up());
-    results.retain(|result| result.name() == "a");
-    let firsts: Vec<_> = without_repeats(results).iter().map(|result| result.number("min") as i64).collect();
-    assert_eq!(firsts, Vec::from_iter((0..1_010).step_by(10)));
+    assert_eq!(first_values(results), Vec::from_iter((0..1_010).step_by(10)));
 }
