@@ -9,32 +9,9 @@ use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::support::{
-    CLIENT_ID, Mosquitto, Publisher, Received, Service, Subscriber, assert_exact_statistics, counts, free_address,
-    results_so_far, sample, wait_until,
+    CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, Mosquitto, Publisher, Service, Site, assert_exact_statistics,
+    counts, free_address, on_both_protocols, sample, wait_until,
 };
-
-const EACH_SECOND: &str = "[[aggregate]]\nsample_interval = '1s'";
-const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
-const LOG_PACKETS: &str = "log_type all";
-
-/// Makes two tests of each function, which is given the value of `protocol`.
-macro_rules! on_both_protocols {
-    ($($test:ident,)*) => {$(
-        mod $test {
-            #[test]
-            #[ignore = "needs mosquitto"]
-            fn mqtt_5() {
-                super::$test("5");
-            }
-
-            #[test]
-            #[ignore = "needs mosquitto"]
-            fn mqtt_3_1_1() {
-                super::$test("3.1.1");
-            }
-        }
-    )*};
-}
 
 on_both_protocols! {
     twenty_thousand_samples_give_exact_statistics,
@@ -51,38 +28,6 @@ on_both_protocols! {
     logs_in_and_never_logs_the_password,
     no_group_name_gets_it_disconnected,
     one_aggregate_reads_the_results_of_another,
-}
-
-/// A broker, a service that listens to it, sensors, and a reader of `aggregates/#`.
-struct Site {
-    service: Service,
-    sensors: Publisher,
-    results: Subscriber,
-    broker: Mosquitto,
-}
-
-impl Site {
-    fn start(broker_settings: &str, protocol: &str, settings: &str) -> Self {
-        let broker = Mosquitto::start(broker_settings);
-        Self::around(Service::listening(broker.address, protocol, settings), broker)
-    }
-
-    fn around(service: Service, broker: Mosquitto) -> Self {
-        let results = Subscriber::connect(broker.address, "aggregates/#");
-        Self { service, sensors: Publisher::connect(broker.address), results, broker }
-    }
-
-    #[track_caller]
-    fn results_so_far(&mut self) -> Vec<Received> {
-        results_so_far(&mut self.sensors, "sensors/last", &self.results)
-    }
-
-    /// Shows that one more sample gives a result, and that nothing else has since the last look.
-    #[track_caller]
-    fn assert_works(&mut self) {
-        self.sensors.publish("sensors/probe", sample("probe", 1));
-        assert_eq!(counts(&self.results_so_far()), [("probe", 1)]);
-    }
 }
 
 fn pings(broker: &Mosquitto) -> usize {
