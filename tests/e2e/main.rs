@@ -3,11 +3,13 @@
 //! The ignored ones need mosquitto (`$MOSQUITTO`, else the one on `PATH`), and some of them libfaketime:
 //! `cargo test --test e2e -- --ignored`.
 
+mod backlog;
 mod broker;
 mod cases;
 mod clocks;
 mod disk;
 mod embedded;
+mod examples;
 mod kills;
 mod limits;
 mod scripted;

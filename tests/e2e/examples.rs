@@ -1,0 +1,131 @@
+//! Replays the examples on the pages in `docs`, so that none can go stale.
+//!
+//! An example is a block marked `text input` and then one marked `text output`. Its config is the nearest thing above
+//! it that is a `toml` block or a link to a file in `config/examples`.
+//!
+//! An input line is `arrival | topic | payload`, with a time of day on 2026-03-10 in UTC; `base64:` marks a binary
+//! payload. An output line is `topic | payload`, byte for byte. An indented line goes on from the one before.
+//! Nothing may be rejected.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::WINDROW;
+
+const EXAMPLES: &str = "config/examples";
+
+struct Example {
+    /// The page and heading.
+    place: String,
+    config: String,
+    input: Vec<String>,
+    output: Vec<String>,
+}
+
+#[test]
+fn every_example_in_the_docs_gives_the_results_shown() {
+    for example in examples() {
+        let (results, log) = replay(&example.config, example.input.iter().map(|line| captured(line)));
+        assert_eq!(log, "", "{}", example.place);
+        let lines: Vec<_> = results.iter().map(shown).collect();
+        assert!(lines == example.output, "{} gives:\n{}", example.place, lines.join("\n"));
+    }
+}
+
+#[test]
+fn every_example_config_is_shown_in_the_docs() {
+    let shown: BTreeSet<_> = examples().into_iter().map(|example| example.config).collect();
+    for path in files_in(EXAMPLES, "toml") {
+        assert!(shown.contains(&fs::read_to_string(&path).unwrap()), "no page shows {}", path.display());
+    }
+}
+
+/// The results and the log of `windrow replay --capture`.
+pub fn replay(config: &str, capture: impl Iterator<Item = Value>) -> (Vec<Value>, String) {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("config"), config).unwrap();
+    fs::write(folder.path().join("input"), capture.map(|entry| format!("{entry}\n")).collect::<String>()).unwrap();
+    let arguments = ["replay", "--capture", "-c", "config", "input"];
+    let output = Command::new(WINDROW).args(arguments).current_dir(&folder).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{log}");
+    (serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect(), log)
+}
+
+fn captured(line: &str) -> Value {
+    let [time, topic, payload] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else {
+        panic!("not `arrival | topic | payload`: {line}")
+    };
+    let (key, payload) = payload.strip_prefix("base64:").map_or(("payload", payload), |text| ("payload_base64", text));
+    json!({ "tst": format!("2026-03-10T{time}Z"), "topic": topic, "retain": 0, key: payload })
+}
+
+fn shown(result: &Value) -> String {
+    let retained = if result["retain"] == true { "(retained) " } else { "" };
+    format!("{retained}{} | {}", result["topic"].as_str().unwrap(), result["payload"])
+}
+
+fn examples() -> Vec<Example> {
+    files_in("docs", "md").iter().flat_map(|page| examples_on(page)).collect()
+}
+
+fn examples_on(page: &Path) -> Vec<Example> {
+    let text = fs::read_to_string(page).unwrap();
+    let (mut examples, mut place, mut config, mut input) = (Vec::new(), String::new(), None, None);
+    let mut lines = text.lines();
+    while let Some(line) = lines.next() {
+        let Some(kind) = line.strip_prefix("```") else {
+            if line.starts_with('#') {
+                place = format!("{}, {line}", page.display());
+            }
+            config = linked_config(line).or(config);
+            continue;
+        };
+        let block = lines.by_ref().take_while(|line| *line != "```").collect::<Vec<_>>().join("\n");
+        match kind {
+            "toml" => config = Some(block),
+            "text input" => assert!(input.replace(unfolded(&block)).is_none(), "{place}: an input has no output"),
+            "text output" => examples.push(Example {
+                config: config.clone().unwrap_or_else(|| panic!("{place}: an output has no config")),
+                input: input.take().unwrap_or_else(|| panic!("{place}: an output has no input")),
+                output: unfolded(&block),
+                place: place.clone(),
+            }),
+            _ => {}
+        }
+    }
+    assert!(input.is_none(), "{place}: an input has no output");
+    examples
+}
+
+fn linked_config(line: &str) -> Option<String> {
+    let (file, _) = line.split_once(&format!("](../{EXAMPLES}/"))?.1.split_once(')')?;
+    let path = in_project(EXAMPLES).join(file);
+    file.ends_with(".toml").then(|| fs::read_to_string(path).unwrap_or_else(|error| panic!("{file}: {error}")))
+}
+
+fn unfolded(block: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for line in block.lines() {
+        match lines.last_mut().filter(|_| line.starts_with(' ')) {
+            Some(last) if last.ends_with('|') => *last += &format!(" {}", line.trim_start()),
+            Some(last) => *last += line.trim_start(),
+            None => lines.push(line.to_owned()),
+        }
+    }
+    lines
+}
+
+fn files_in(folder: &str, extension: &str) -> BTreeSet<PathBuf> {
+    let paths = fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension() == Some(extension.as_ref())).collect()
+}
+
+fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
