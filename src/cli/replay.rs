@@ -95,6 +95,7 @@ impl<'a> Replay<'a> {
             rejections: BTreeMap::new(),
             forgotten: 0,
             taken: false,
+            looks_captured: false,
         };
         Replay { engine: Engine::for_replay(plan), printer, clock: None }
     }
@@ -104,6 +105,8 @@ impl<'a> Replay<'a> {
         match line {
             Payload::Bytes([]) => {}
             payload if !self.printer.capture => {
+                self.printer.looks_captured |=
+                    matches!(payload, Payload::Bytes(line) if line.starts_with(b"{\"tst\":"));
                 let now = Now::steady(*self.clock.get_or_insert_with(wall_time));
                 let message = Message { topic: None, payload, retained: false };
                 self.engine.handle(now, Input::Message(message), &mut self.printer);
@@ -130,7 +133,12 @@ impl<'a> Replay<'a> {
         let unfinished = engine.finish(&mut printer);
         printer.check(true)?;
         for (reason, count) in &printer.rejections {
-            report(format_args!("{count} rejected as {}: {}", Quoted(reason.label()), reason.advice()));
+            let advice = match reason {
+                Reason::Unreadable => "give one message on each line, in UTF-8 and in the aggregate's format",
+                _ if printer.looks_captured => "the input looks like a capture, so add --capture",
+                _ => reason.advice(),
+            };
+            report(format_args!("{count} rejected as {}: {advice}", Quoted(reason.label())));
         }
         for (samples, fate) in
             [(unfinished, "left in unfinished count batches"), (printer.forgotten, "dropped by forget_after")]
@@ -155,6 +163,7 @@ struct Printer<'a> {
     rejections: BTreeMap<Reason, u64>,
     forgotten: u64,
     taken: bool,
+    looks_captured: bool,
 }
 
 impl Printer<'_> {

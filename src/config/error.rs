@@ -39,6 +39,9 @@ impl Fault {
         let shown = if may_hold_secret { line.split(['=', ':', ' ']).next().unwrap_or_default() } else { line };
         let fix = match line {
             _ if line.contains(['“', '”', '‘', '’']) => "use straight quotes, \" or '",
+            _ if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => {
+                "retype the line: it holds a no-break space"
+            }
             _ if line.contains('\0') => "save the file as UTF-8, not as UTF-16",
             _ if error.message().contains("duplicate") && line.starts_with('[') => {
                 "write each table once; only [[aggregate]], in double brackets, may be repeated"

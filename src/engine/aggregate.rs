@@ -52,24 +52,25 @@ impl Aggregate {
         budget: &mut Budget,
         sink: &mut dyn Sink,
     ) {
+        let mut report = None;
+        if self.plan.reading.format == Format::Sparkplug {
+            let parsed = report.insert(decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)));
+            if let Ok(Err(outcome)) = parsed.as_ref().map(|parsed| self.births.learn(parsed, message.retained, budget))
+            {
+                sink.outcome(self.index, outcome);
+            }
+        }
         if message.retained && !self.plan.is_continuous() {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
         }
         let Aggregate { plan, collector, index, calculator, births, scratch } = self;
         let context = Context { plan, index: *index, calculator, budget, sink };
         let mut intake = Intake { topic: message.topic, gateway_time, collector, scratch, context, expansion_bytes: 0 };
-        let _ = match plan.reading.format {
-            Format::Json => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
-            Format::Senml => decoder.senml(gateway_time, &mut |decoded| intake.take(decoded)),
-            Format::Sparkplug => match decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)) {
-                Ok(report) => {
-                    births
-                        .learn(&report, intake.context.budget)
-                        .unwrap_or_else(|outcome| intake.context.report(outcome));
-                    report.messages(births, &mut |decoded| intake.take(decoded))
-                }
-                Err(outcome) => intake.take(Err(outcome)),
-            },
+        let _ = match (report, plan.reading.format) {
+            (Some(Ok(report)), _) => report.messages(births, &mut |decoded| intake.take(decoded)),
+            (Some(Err(outcome)), _) => intake.take(Err(outcome)),
+            (None, Format::Senml) => decoder.senml(gateway_time, &mut |decoded| intake.take(decoded)),
+            (None, _) => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
         };
         collector.with_windows(|windows| windows.end_payload(budget));
     }

@@ -120,7 +120,7 @@ impl Engine {
         let mut takers = self.aggregates.iter().filter(|aggregate| aggregate.takes(&message)).peekable();
         takers.peek()?;
         let payload = match message.payload {
-            _ if message.retained && !takers.any(|aggregate| aggregate.plan.is_continuous()) => Payload::Bytes(&[]),
+            _ if message.retained && !takers.any(|aggregate| aggregate.plan.reads_retained()) => Payload::Bytes(&[]),
             Payload::Bytes(bytes) if bytes.len() as u64 > self.max_payload_bytes => {
                 Payload::TooLarge(bytes.len() as u64)
             }

@@ -63,7 +63,7 @@ impl Reason {
             Reason::BadValue => ("not a number", "check value_property, or add words to value_map"),
             Reason::BadSource => ("bad source", "set source_property to a property that holds text or a number"),
             Reason::NoTime => ("no readable time", "check time_property and time_format"),
-            Reason::ClockUnset => ("clock not set", "set the device's clock, or remove time_property"),
+            Reason::ClockUnset => ("clock not set", "set the device's clock, or check time_format"),
             Reason::Late => ("late", "raise grace, or check timezone and the device's clock"),
             Reason::Ahead => {
                 ("ahead of the clock", "check timezone and the clocks of device and gateway, or raise max_ahead")

@@ -22,9 +22,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether any aggregate counts the retained messages that a broker sends on subscribing.
+    /// Whether any aggregate reads the retained messages that a broker sends on subscribing.
     pub fn wants_retained(&self) -> bool {
-        self.aggregates.iter().any(Aggregate::is_continuous)
+        self.aggregates.iter().any(Aggregate::reads_retained)
     }
 
     /// What to ask the broker for.
@@ -50,6 +50,11 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
+    /// As records, or for Sparkplug's aliases.
+    pub fn reads_retained(&self) -> bool {
+        self.is_continuous() || self.reading.format == Format::Sparkplug
+    }
+
     pub fn is_continuous(&self) -> bool {
         matches!(self.mode, Mode::Continuous(_))
     }

@@ -20,7 +20,9 @@ pub struct Parsed<'a> {
 }
 
 pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Parsed<'a>, Outcome> {
-    let text = str::from_utf8(bytes).map_err(|error| unreadable(format!("not UTF-8 text: {error}")))?;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        unreadable(format!("not UTF-8 from byte {} on; it may be binary, UTF-16 or ANSI", error.valid_up_to()))
+    })?;
     let mut text = without_bom(text).trim_end_matches(['\0', ' ', '\t', '\r', '\n']).trim_ascii_start();
     if text.is_empty() {
         return Err(Outcome::Ignored(Ignored::Empty));

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::{Document, Visit, unreadable};
 use crate::model::{
     json::Json,
-    outcome::{Ignored, Outcome, Rejection},
+    outcome::{Ignored, Outcome, Reason, Rejection},
     text::Quoted,
     time::{SECOND, Timestamp},
 };
@@ -15,6 +15,8 @@ const FIRST_ABSOLUTE_TIME: f64 = (1 << 28) as f64;
 const VERSION: f64 = 10.0;
 /// Version 10 with secondary units (RFC 9100), which changes nothing for us.
 const VERSION_WITH_SECONDARY_UNITS: f64 = 26.0;
+
+const LABELS: [&str; 15] = ["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"];
 
 /// Each holds for its own record and the later ones, until it is given again.
 #[derive(Default)]
@@ -50,6 +52,9 @@ pub fn messages(pack: &Json<'_>, now: Timestamp, visit: Visit<'_>) -> ControlFlo
 
 fn check(record: &Json<'_>) -> Result<(), Rejection> {
     let Json::Object(fields) = record else { return Err(unreadable("not SenML: a record is not an object")) };
+    if !fields.is_empty() && !fields.iter().any(|(label, _)| LABELS.contains(&label.as_ref())) {
+        return Err(unreadable(format!("not SenML: {}", record.excerpt())));
+    }
     for (label, value) in fields {
         let problem = match (label.as_ref(), value) {
             ("bver", value) if value.as_f64().is_none_or(|v| v > VERSION && v != VERSION_WITH_SECONDARY_UNITS) => {
@@ -70,7 +75,12 @@ fn resolve<'a>(record: &'a Json<'a>, base: &Base<'a>, now: Timestamp) -> Result<
     let value = match (record.member("v"), record.member("vb")) {
         (Some(Json::Number(value)), _) if base.value != 0.0 => Json::float(base.value + value.as_f64().unwrap_or(0.0)),
         (Some(value @ Json::Number(_)), _) | (_, Some(value @ Json::Bool(_))) => value.clone(),
-        _ => return Err(Outcome::Ignored(Ignored::NoReading)),
+        (None | Some(Json::Null), None | Some(Json::Null)) => return Err(Outcome::Ignored(Ignored::NoReading)),
+        _ => {
+            return Err(Reason::BadValue
+                .because(format!("SenML needs a number in \"v\" or a boolean in \"vb\": {}", record.excerpt()))
+                .into());
+        }
     };
     let name = [base.name, text(record, "n").unwrap_or_default()].concat();
     if name.is_empty() {

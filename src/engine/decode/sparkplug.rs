@@ -25,6 +25,9 @@ const INT32: u32 = 3;
 const INT64: u32 = 4;
 const DATE_TIME: u32 = 13;
 
+const QUALITY_BAD: u32 = 0;
+const QUALITY_STALE: u32 = 500;
+
 /// The fields that we read, with the numbers that the specification gives them.
 #[derive(Message)]
 pub struct Payload {
@@ -49,8 +52,31 @@ pub struct Metric {
     pub datatype: u32,
     #[prost(bool, tag = "7")]
     pub is_null: bool,
+    #[prost(message, optional, boxed, tag = "9")]
+    pub properties: Option<Box<Properties>>,
     #[prost(oneof = "Value", tags = "10, 11, 12, 13, 14")]
     pub value: Option<Value>,
+}
+
+#[derive(Message)]
+pub struct Properties {
+    #[prost(string, repeated, tag = "1")]
+    keys: Vec<String>,
+    #[prost(message, repeated, tag = "2")]
+    values: Vec<Property>,
+}
+
+#[derive(Message)]
+struct Property {
+    #[prost(uint32, optional, tag = "3")]
+    int_value: Option<u32>,
+}
+
+impl Metric {
+    fn quality(&self) -> Option<u32> {
+        let Properties { keys, values } = &**self.properties.as_ref()?;
+        keys.iter().zip(values).find(|(key, _)| *key == "Quality")?.1.int_value
+    }
 }
 
 #[derive(Clone, Copy, prost::Oneof)]
@@ -136,6 +162,11 @@ impl<'a> Report<'a> {
         if value == Json::Null {
             return Err(Outcome::Ignored(Ignored::NoReading));
         }
+        if let Some(quality @ (QUALITY_BAD | QUALITY_STALE)) = metric.quality() {
+            return Err(Reason::BadValue
+                .because(format!("{} has Quality {quality}: bad or stale", Quoted(name)))
+                .into());
+        }
         let time = metric.timestamp.or(self.payload.timestamp).map(|time| Json::Number(time.into()));
         let properties = [
             ("name", Some(Json::text(format!("{}/{name}", self.scope)))),
@@ -181,13 +212,15 @@ pub struct Births(BTreeMap<String, Declared>);
 
 impl Births {
     /// A device's birth replaces what it declared before; a node's also ends what its devices declared.
-    pub fn learn(&mut self, report: &Report<'_>, budget: &mut Budget) -> Result<(), Outcome> {
-        if !report.is_birth {
+    /// A `retained` one is of unknown age, so it only fills a gap.
+    pub fn learn(&mut self, report: &Report<'_>, retained: bool, budget: &mut Budget) -> Result<(), Outcome> {
+        if !report.is_birth || retained && self.0.contains_key(&report.scope) {
             return Ok(());
         }
         // '0' is the character after '/'.
         let devices = self.0.range(format!("{}/", report.scope)..format!("{}0", report.scope));
-        let ended: Vec<String> = devices.map(|(scope, _)| scope).chain([&report.scope]).cloned().collect();
+        let ended: Vec<String> =
+            devices.filter(|_| !retained).map(|(scope, _)| scope).chain([&report.scope]).cloned().collect();
         for scope in ended {
             budget.release(self.0.remove(&scope).map_or(0, |declared| declared.weight(&scope)));
         }

@@ -30,13 +30,14 @@ pub fn read(
         let fault = if plan.format.is_some() { "does not fit time_format" } else { "needs a time_format" };
         Reason::NoTime.because(format!("{}, which is no time or {fault}", super::is(path, found)))
     })?;
+    let reading = || format!("{}, which reads as {}", super::is(path, found), zone.format(time));
     if time < YEAR_2000 {
-        return Err(Reason::ClockUnset.because(format!("{}, which is before the year 2000", super::is(path, found))));
+        return Err(Reason::ClockUnset.because(format!("{}, before the year 2000", reading())));
     }
     match plan.max_ahead {
         Some(most) if time - gateway > most => Err(Reason::Ahead.because(format!(
-            "{} is {} ahead of the gateway's clock, and max_ahead is {}",
-            zone.format(time),
+            "{} and is {} ahead of the gateway's clock, and max_ahead is {}",
+            reading(),
             spell(time - gateway),
             spell(most)
         ))),

@@ -82,7 +82,15 @@ fn sparkplug() -> impl Strategy<Value = Vec<u8>> {
     ];
     let time = prop::option::of(prop_oneof![Just(EIGHT as u64), any::<u64>()]);
     let metric = ("[ab]?", prop::option::of(0..3u64), time, 0..15u32, prop::option::of(value)).prop_map(
-        |(name, alias, timestamp, datatype, value)| Metric { name, alias, timestamp, datatype, is_null: false, value },
+        |(name, alias, timestamp, datatype, value)| Metric {
+            name,
+            alias,
+            timestamp,
+            datatype,
+            is_null: false,
+            properties: None,
+            value,
+        },
     );
     prop::collection::vec(metric, 0..3)
         .prop_map(|metrics| Payload { timestamp: None, metrics, uuid: None }.encode_to_vec())
