@@ -13,7 +13,7 @@ use crate::{
         time::spell,
         topic::Filter,
     },
-    plan::{Aggregate, Format, Keep, Mode, Selector, Sources, Stage, Values},
+    plan::{Aggregate, Format, Keep, Mode, Rhythm, Selector, Sources, Stage, Statistic, Values, Windows},
 };
 
 pub fn check(file: &ConfigFile) -> Result<(), Failure> {
@@ -72,6 +72,7 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         Format::Json => "messages",
         Format::Senml => "SenML",
         Format::Sparkplug => "Sparkplug B",
+        Format::Mergeable => "mergeable results",
     };
     let mut lines = vec![format!("reads {format} on {}{except}", filters(route.filters()))];
     for subscription in route.subscribe.iter().filter(|subscription| !subscription.captures.is_empty()) {
@@ -92,6 +93,7 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         lines.push(format!("keeps the newest message for each {}{until}", quoted_list(&continuous.record_key)));
     }
     lines.push(match &reading.values {
+        _ if reading.format == Format::Mergeable => "merges them in the groups that they have".into(),
         Values::Message if aggregate.pipeline.is_some() => "runs the pipeline over them".into(),
         Values::Message => format!("takes whole messages, {grouping}"),
         Values::One(path) => format!("takes the number in {}, {grouping}", Quoted(path.as_str())),
@@ -131,6 +133,17 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
     if matches!(&aggregate.mode, Mode::Time(windows) if windows.publish_empty) {
         lines.push("reports a known group even in a window with no sample".into());
     }
+    let calculation = &aggregate.calculation;
+    lines.extend(calculation.find(Statistic::holds_values).map(|_| {
+        format!(
+            "holds each value until the next{}",
+            calculation.max_hold.map(|most| format!(", for at most {}", spell(most))).unwrap_or_default()
+        )
+    }));
+    lines.extend(calculation.counter.resets.then(|| "takes every large fall of a counter as a restart".into()));
+    lines.extend(calculation.counter.max_increase.map(|most| format!("never books a rise over {most}")));
+    lines.extend(calculation.decimals.map(|decimals| format!("rounds to {decimals} decimals")));
+    lines.extend(output.mergeable.then(|| "adds merge_state, for a roll-up".into()));
     match &output.keep {
         Keep::Nothing => {}
         Keep::Everything => lines.push("adds the properties of the last message".into()),
@@ -158,7 +171,15 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
 
 fn rhythm(aggregate: &Aggregate) -> String {
     match &aggregate.mode {
-        Mode::Time(windows) => format!("every {}", spell(windows.schedule.interval)),
+        Mode::Time(Windows { schedule, rhythm, .. }) => match rhythm {
+            Rhythm::Once => format!("every {}", spell(schedule.interval)),
+            Rhythm::Sliding { every, .. } => {
+                format!("every {} over the last {}", spell(every.interval), spell(schedule.interval))
+            }
+            Rhythm::Progress(every) => {
+                format!("every {} with progress every {}", spell(schedule.interval), spell(every.interval))
+            }
+        },
         Mode::Continuous(continuous) => {
             format!("every {} where something has changed", spell(continuous.schedule.interval))
         }

@@ -20,6 +20,7 @@ use crate::{
     },
     plan::Plan,
     service::wall_time,
+    store::new_producer,
 };
 
 const REJECTIONS_SHOWN: u64 = 20;
@@ -97,7 +98,7 @@ impl<'a> Replay<'a> {
             taken: false,
             looks_captured: false,
         };
-        Replay { engine: Engine::for_replay(plan), printer, clock: None }
+        Replay { engine: Engine::for_replay(plan, new_producer()), printer, clock: None }
     }
 
     fn take(&mut self, line: Payload<'_>) {

@@ -3,7 +3,7 @@
 use super::{
     arrangement, calculation, condition,
     error::Fault,
-    mode, output, pipeline, reading, route,
+    mode, output, pipeline, reading, rollup, route,
     setting::{LONGEST_DURATION, Setting, Table},
     zone,
 };
@@ -11,9 +11,9 @@ use crate::{
     model::{
         template::DEFAULT_NAME,
         text::Quoted,
-        time::{HOUR, SECOND, Zone},
+        time::{DAY, HOUR, SECOND, Zone},
     },
-    plan::{Aggregate, Calculation, Format, Keep, Mode, Output, Pipeline, Reading, Sources},
+    plan::{Aggregate, Calculation, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Statistic},
 };
 
 pub const KEYS: &[&str] = &[
@@ -54,6 +54,13 @@ pub const KEYS: &[&str] = &[
     "pipeline",
     "record_key",
     "delete_when",
+    "decimals",
+    "max_hold",
+    "counter_resets",
+    "max_increase",
+    "emit_every",
+    "progress_every",
+    "mergeable",
 ];
 
 /// A pipeline does all this in its own way.
@@ -69,6 +76,8 @@ const NOT_WITH_PIPELINE: &[&str] = &[
     "keep_properties",
     "value_map",
     "decimal_comma",
+    "emit_every",
+    "decimals",
 ];
 
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
@@ -97,10 +106,12 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
     let mut output = output::read(table, name, &reading, is_continuous, zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
+    // A meter that is forgotten loses its baseline, and with it all that it rose meanwhile.
+    let has_counter = calculation.find(|statistic| statistic == Statistic::Increase).is_some();
     let aggregate = Aggregate {
         name: name.into(),
         filter: table.read("match", condition::read)?,
-        forget_after: forget_after.or((!is_continuous).then_some(48 * HOUR)),
+        forget_after: forget_after.or((!is_continuous).then_some(if has_counter { 90 * DAY } else { 48 * HOUR })),
         route,
         reading,
         mode,
@@ -109,6 +120,7 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
         output,
         max_groups,
     };
+    rollup::check(&aggregate, table)?;
     arrangement::check_properties(&aggregate, table)?;
     Ok(aggregate)
 }
@@ -135,6 +147,7 @@ fn query(
         setting,
         &pipeline::Limits { max_values: calculation::max_values(table)?, max_rows, is_continuous },
     )?;
+    calculation::refuse_unused(table, &compiled.calculation)?;
     if !compiled.has_lists {
         calculation::refuse_max_values(table)?;
     }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{path::Path, text::Quoted},
-    plan::{Aggregate, Dialect, Keep, Level, Nest, Sort, Stage},
+    plan::{Aggregate, Dialect, Format, Keep, Level, Nest, Sort, Stage},
 };
 
 const LEVEL_KEYS: &[&str] = &["group_by", "into", "max_lines"];
@@ -61,6 +61,7 @@ pub fn check_properties(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), 
         let head = path.as_str().split('.').next().unwrap_or_default();
         output.keep == Keep::Everything
             || aggregate.pipeline.is_some()
+            || aggregate.reading.format == Format::Mergeable
             || known.any(|other| related(other.as_str(), path.as_str()))
             || [path.as_str(), head, head.trim_start_matches("source_")].iter().any(|name| aggregate.writes(name))
     };

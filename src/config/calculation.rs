@@ -2,11 +2,14 @@
 
 use super::{
     error::Fault,
-    setting::{Setting, Table, closest},
+    setting::{LONGEST_DURATION, Setting, Table, closest},
 };
 use crate::{
-    model::text::Quoted,
-    plan::{Calculation, Dialect, Field, Operand, Order, Reading, Statistic},
+    model::{
+        text::Quoted,
+        time::{HOUR, SECOND},
+    },
+    plan::{Calculation, CounterRules, Dialect, Field, Operand, Order, Reading, Statistic},
 };
 
 const DEFAULTS: [&str; 4] = ["min", "max", "average", "count"];
@@ -19,6 +22,13 @@ const NAMES: &[(&str, Statistic)] = &[
     ("sum", Statistic::Sum),
     ("first", Statistic::First),
     ("last", Statistic::Last),
+    ("stddev", Statistic::Stddev),
+    ("variance", Statistic::Variance),
+    ("median", Statistic::Percentile(50.0)),
+    ("time_weighted_average", Statistic::TimeWeightedAverage),
+    ("integral", Statistic::Integral),
+    ("increase", Statistic::Increase),
+    ("circular_average", Statistic::CircularAverage),
     ("push", Statistic::Push),
     ("add_to_set", Statistic::AddToSet),
 ];
@@ -27,19 +37,55 @@ const RESERVED: [&str; 4] = ["name", "timestamp", "partial", "truncated"];
 const FIX: &str = "write one function for each field, as in total = { sum = \"amount\" }, with a dotted name in quotes";
 
 pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> {
-    let by_time = if reading.time.is_some() { Order::SampleTime } else { Order::Arrival };
+    // A roll-up can tell which of several results has the first sample only by its time.
+    let by_time =
+        if reading.time.is_some() || table.flag("mergeable", false)? { Order::SampleTime } else { Order::Arrival };
     let mut fields = match table.get("calculate") {
-        Some(calculate) => calculated(calculate, table.flag("include_start", false)?)?,
+        Some(calculate) => calculated(calculate, table)?,
         None => table.read("statistics", |list| list.distinct_list(listed))?.unwrap_or_else(defaults),
     };
     let is_end = |field: &&mut Field| {
         matches!(field.statistic, Statistic::First | Statistic::Last) && field.order == Order::Arrival
     };
     fields.iter_mut().filter(is_end).for_each(|field| field.order = by_time.clone());
-    if !fields.iter().any(|field| field.statistic.is_list()) {
+    let calculation = Calculation::new(fields, Dialect::Sensor, max_values(table)?);
+    refuse_unused(table, &calculation)?;
+    if calculation.find(Statistic::is_list).is_none() {
         refuse_max_values(table)?;
     }
-    Ok(Calculation { fields, dialect: Dialect::Sensor, max_values: max_values(table)? })
+    let positive = |setting: Setting<'_>| {
+        if setting.text().is_ok_and(|text| text.eq_ignore_ascii_case("off")) {
+            return Ok(None);
+        }
+        let number = setting.as_number().filter(|number| *number > 0.0);
+        number.map(Some).ok_or_else(|| {
+            setting.fault("it is not a number above 0", "give the largest true rise between two samples")
+        })
+    };
+    let max_hold = table.read("max_hold", |most| most.duration_or_off(SECOND..=LONGEST_DURATION))?;
+    Ok(Calculation {
+        decimals: table.read("decimals", |decimals| decimals.whole(0..=15))?.map(|decimals| decimals as u8),
+        max_hold: max_hold.unwrap_or(Some(2 * HOUR)),
+        counter: CounterRules {
+            resets: table.flag("counter_resets", false)?,
+            max_increase: table.read("max_increase", positive)?.flatten(),
+        },
+        ..calculation
+    })
+}
+
+/// Refuses the settings of statistics that `calculation` does not have.
+pub fn refuse_unused(table: &Table<'_>, calculation: &Calculation) -> Result<(), Fault> {
+    if calculation.find(Statistic::holds_values).is_none() {
+        table.refuse(&["max_hold"], "without time_weighted_average or integral")?;
+    }
+    if calculation.find(|statistic| statistic == Statistic::Increase).is_none() {
+        table.refuse(&["counter_resets", "max_increase"], "without the statistic increase")?;
+    }
+    if !calculation.fields.iter().any(Field::is_rounded) {
+        table.refuse(&["decimals"], "without a statistic that has decimals")?;
+    }
+    Ok(())
 }
 
 pub fn max_values(table: &Table<'_>) -> Result<u64, Fault> {
@@ -61,14 +107,26 @@ fn defaults() -> Vec<Field> {
 /// In any letter case, and also as MongoDB spells it.
 fn named(word: &str) -> Option<Statistic> {
     let word = word.strip_prefix('$').unwrap_or(word).to_lowercase();
-    NAMES.iter().find(|(name, _)| *name == word || name.replace('_', "") == word).map(|(_, statistic)| *statistic)
+    let percent =
+        word.strip_prefix('p').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));
+    let percentile =
+        percent.and_then(|digits| digits.parse().ok()).filter(|percent| *percent <= 100.0).map(Statistic::Percentile);
+    NAMES
+        .iter()
+        .find(|(name, _)| *name == word || name.replace('_', "") == word)
+        .map(|(_, statistic)| *statistic)
+        .or(percentile)
+}
+
+pub fn name(statistic: Statistic) -> &'static str {
+    NAMES.iter().find(|(_, named)| *named == statistic).map_or("a percentile", |(name, _)| name)
 }
 
 fn unknown(setting: Setting<'_>, word: &str) -> Fault {
     let names = || NAMES.iter().map(|(name, _)| *name);
     let likely =
         closest(word.trim_start_matches('$'), names()).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
-    let fix = format!("{likely}choose from {}", names().collect::<Vec<_>>().join(", "));
+    let fix = format!("{likely}choose from {}, or p0 to p100", names().collect::<Vec<_>>().join(", "));
     setting.fault(&format!("there is no function {}", Quoted(word)), &fix)
 }
 
@@ -82,15 +140,15 @@ fn listed(setting: Setting<'_>) -> Result<Field, Fault> {
     }
 }
 
-fn calculated(calculate: Setting<'_>, has_start: bool) -> Result<Vec<Field>, Fault> {
+fn calculated(calculate: Setting<'_>, table: &Table<'_>) -> Result<Vec<Field>, Fault> {
+    let settings = [("start", table.flag("include_start", false)?), ("open", table.get("progress_every").is_some())];
+    let reserved: Vec<&str> =
+        settings.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).chain(RESERVED).collect();
     let mut fields: Vec<Field> = Vec::new();
     for entry in calculate.entries(FIX)? {
         let field = field(entry)?;
         let overlaps = |other: &Field| other.name.iter().zip(&field.name).all(|(a, b)| a == b);
-        if RESERVED.contains(&field.name[0].as_str())
-            || has_start && field.name[0] == "start"
-            || fields.iter().any(overlaps)
-        {
+        if reserved.contains(&field.name[0].as_str()) || fields.iter().any(overlaps) {
             return Err(entry.fault("the result has another field there", "choose another name"));
         }
         fields.push(field);

@@ -1,12 +1,18 @@
 //! Refuses results that would come round to the aggregate that made them, directly or by way of others.
 
 use super::{error::Fault, setting::Table};
-use crate::{model::text::Quoted, plan::Aggregate};
+use crate::{
+    model::{template::Template, text::Quoted},
+    plan::Aggregate,
+};
 
 pub fn check(aggregates: &[Aggregate], tables: &[Table<'_>]) -> Result<(), Fault> {
     let readers_of = |writer: &Aggregate| {
-        let topic = writer.output.topic.specimen();
-        (0..aggregates.len()).filter(|&reader| aggregates[reader].route.takes(&topic)).collect()
+        let topics: Vec<_> =
+            writer.output.field_topic.iter().chain([&writer.output.topic]).map(Template::specimen).collect();
+        (0..aggregates.len())
+            .filter(|&reader| topics.iter().any(|topic| aggregates[reader].route.takes(topic)))
+            .collect()
     };
     let readers: Vec<Vec<usize>> = aggregates.iter().map(readers_of).collect();
     let Some(looped) = (0..aggregates.len()).find(|&index| comes_round(index, &readers)) else { return Ok(()) };

@@ -14,6 +14,7 @@ mod output;
 mod pipeline;
 mod projection;
 mod reading;
+mod rollup;
 mod route;
 mod service;
 mod setting;
@@ -91,6 +92,7 @@ fn read(text: &str, folder: &Path) -> Result<Config, Fault> {
 fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
     let tables = root.tables("aggregate", aggregate::KEYS)?;
     let aggregates = aggregate::read_all(&tables)?;
+    rollup::check_overlap(&aggregates, &tables)?;
     if results_come_back {
         feedback::check(&aggregates, &tables)?;
     }

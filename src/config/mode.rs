@@ -12,11 +12,11 @@ use crate::{
         schedule::Schedule,
         time::{DAY, MINUTE, Millis, SECOND, Zone, spell},
     },
-    plan::{Continuous, Mode, Reading, Windows},
+    plan::{Continuous, Mode, Reading, Rhythm, Windows},
 };
 
 const INTERVALS: RangeInclusive<Millis> = SECOND..=DAY;
-const TIME_MODE_ONLY: &[&str] = &["grace", "sort", "limit", "nest"];
+const TIME_MODE_ONLY: &[&str] = &["emit_every", "progress_every", "grace", "sort", "limit", "nest"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -38,7 +38,7 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
     if kind == Kind::Time {
         let usual_grace = if reading.time.is_some() { (interval / 10).clamp(5 * SECOND, 5 * MINUTE) } else { 0 };
         let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
-        return Ok(Mode::Time(Windows { schedule, publish_empty, grace }));
+        return Ok(Mode::Time(Windows { rhythm: rhythm(table, &schedule)?, schedule, publish_empty, grace }));
     }
     let when = if kind == Kind::Count { "in count mode" } else { "in continuous mode" };
     table.refuse(TIME_MODE_ONLY, when)?;
@@ -53,6 +53,30 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
         table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
     })?;
     Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when: table.read("delete_when", condition::read)? }))
+}
+
+fn rhythm(table: &Table<'_>, window: &Schedule) -> Result<Rhythm, Fault> {
+    const MAX_PANES: Millis = 1440;
+    let schedule = |setting: Setting<'_>| Ok(Schedule { interval: setting.duration(INTERVALS)?, ..window.clone() });
+    if let Some(every) = table.read("emit_every", schedule)? {
+        table.refuse(&["progress_every"], "beside emit_every")?;
+        return match (window.interval / every.interval, window.interval % every.interval) {
+            (1, 0) => Ok(Rhythm::Once),
+            (panes @ 2..=MAX_PANES, 0) => Ok(Rhythm::Sliding { every, panes: panes as u32 }),
+            _ => {
+                let problem =
+                    format!("sample_interval, {}, must be a whole 1 to 1,440 times as long", spell(window.interval));
+                Err(table.fault("emit_every", &problem, "choose a duration that divides it"))
+            }
+        };
+    }
+    match table.read("progress_every", schedule)? {
+        None => Ok(Rhythm::Once),
+        Some(every) if every.interval < window.interval => Ok(Rhythm::Progress(every)),
+        Some(_) => {
+            Err(table.fault("progress_every", "it is not shorter than sample_interval", "shorten it, or remove it"))
+        }
+    }
 }
 
 fn sample_interval(setting: Setting<'_>) -> Result<Millis, Fault> {

@@ -12,7 +12,7 @@ use crate::{
         template::{DEFAULT_NAME, Template},
         time::Zone,
     },
-    plan::{Keep, Output, Reading, Values},
+    plan::{Format, Keep, Output, Reading, Values},
 };
 
 pub fn read(
@@ -27,8 +27,11 @@ pub fn read(
     let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
     let nest = table.read("nest", arrangement::nest)?;
     let is_per_group = nest.is_none() && (is_continuous || table.get("pipeline").is_none());
+    let default = |has_field| default_topic(name, is_per_group, has_field);
     Ok(Output {
-        topic: topic.unwrap_or_else(|| default_topic(name, reading, is_per_group)),
+        field_topic: (topic.is_none() && reading.format == Format::Mergeable).then(|| default(true)),
+        topic: topic.unwrap_or_else(|| default(matches!(reading.values, Values::Many(_)))),
+        mergeable: table.flag("mergeable", false)?,
         stages: arrangement::stages(table)?,
         nest,
         qos: qos.unwrap_or(Qos::AtLeastOnce),
@@ -40,12 +43,12 @@ pub fn read(
     })
 }
 
-fn default_topic(name: &str, reading: &Reading, is_per_group: bool) -> Template {
+fn default_topic(name: &str, is_per_group: bool, has_field: bool) -> Template {
     let levels = [
         ("aggregates", true),
         ("/{aggregate}", name != DEFAULT_NAME || !is_per_group),
         ("/{name}", is_per_group),
-        ("/{field}", is_per_group && matches!(reading.values, Values::Many(_))),
+        ("/{field}", is_per_group && has_field),
     ];
     let text: String = levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect();
     Template::parse(&text, name).expect("the default topics are valid")

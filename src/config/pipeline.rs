@@ -141,7 +141,7 @@ fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String
         };
         fields.push(Field { name: vec![expression::plain_key(name)?], statistic, operand, order: Order::Arrival });
     }
-    Ok(Stage::Group(Grouping { key, calculation: Calculation { fields, dialect: Dialect::Mongo, max_values } }))
+    Ok(Stage::Group(Grouping { key, calculation: Calculation::new(fields, Dialect::Mongo, max_values) }))
 }
 
 fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, String> {
@@ -155,7 +155,7 @@ fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, S
         operand: Operand::Message,
         order: Order::Arrival,
     };
-    let calculation = Calculation { fields: vec![field], dialect: Dialect::Mongo, max_values };
+    let calculation = Calculation::new(vec![field], Dialect::Mongo, max_values);
     Ok(vec![
         Stage::Group(Grouping { key: Expression::Constant(Json::Null), calculation }),
         Stage::Project(Projecting::Exclude, Projection(vec![("_id".into(), Projected::Named)])),
@@ -178,7 +178,7 @@ fn split(mut stages: Vec<Stage>, max_rows: u64) -> Compiled {
     let order = if descending.is_empty() { Order::Arrival } else { Order::Sorted(descending) };
     let documents = |statistic| {
         let field = Field { name: vec![String::new()], statistic, operand: Operand::Message, order: Order::Arrival };
-        Calculation { fields: vec![field], dialect: Dialect::Mongo, max_values: max_rows }
+        Calculation::new(vec![field], Dialect::Mongo, max_rows)
     };
     let (key, mut calculation) = match (!at_close.is_empty()).then(|| at_close.remove(0)) {
         Some(Stage::Group(Grouping { key, calculation })) => (Some(key), calculation),

@@ -10,10 +10,29 @@ use crate::{
 };
 
 const MAX_UNWIND_STEPS: usize = 16;
+const NOT_FOR_RESULTS: &[&str] = &[
+    "source_property",
+    "value_property",
+    "value_map",
+    "decimal_comma",
+    "time_property",
+    "time_format",
+    "unwind",
+    "calculate",
+    "pipeline",
+];
 
 pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
-    let formats = [("json", Format::Json), ("senml", Format::Senml), ("sparkplug", Format::Sparkplug)];
+    let formats = [
+        ("json", Format::Json),
+        ("senml", Format::Senml),
+        ("sparkplug", Format::Sparkplug),
+        ("mergeable", Format::Mergeable),
+    ];
     let format = table.read("format", |format| format.choice(&formats))?.unwrap_or(Format::Json);
+    if format == Format::Mergeable {
+        table.refuse(NOT_FOR_RESULTS, "with format = \"mergeable\", where the producers have done that")?;
+    }
     if format != Format::Json {
         table.refuse(&["unwind"], "in this format, whose messages are flat")?;
     }
@@ -29,7 +48,7 @@ pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
             words: table.read("value_map", words)?.unwrap_or_default(),
             decimal_comma: table.flag("decimal_comma", false)?,
         },
-        time: sample_time(table)?,
+        time: sample_time(table, format)?,
     })
 }
 
@@ -93,8 +112,9 @@ fn words(setting: Setting<'_>) -> Result<Vec<(String, f64)>, Fault> {
     Ok(words)
 }
 
-fn sample_time(table: &Table<'_>) -> Result<Option<SampleTime>, Fault> {
-    let Some(path) = table.read("time_property", Setting::optional_path)?.flatten() else {
+fn sample_time(table: &Table<'_>, format: Format) -> Result<Option<SampleTime>, Fault> {
+    let of_results = (format == Format::Mergeable).then(|| Path::new("timestamp"));
+    let Some(path) = table.read("time_property", Setting::optional_path)?.flatten().or(of_results) else {
         return table.refuse(&["time_format", "max_ahead", "grace"], "without time_property").map(|()| None);
     };
     let pattern =

@@ -5,7 +5,10 @@ use super::{
     setting::{Setting, Table},
 };
 use crate::{
-    model::{text::Quoted, topic::Filter},
+    model::{
+        text::Quoted,
+        topic::{self, Filter},
+    },
     plan::{Route, Subscription},
 };
 
@@ -13,9 +16,13 @@ const FIX: &str = "write a topic filter, such as \"sensors/#\", \"home/+/tempera
 
 pub fn read(table: &Table<'_>) -> Result<Route, Fault> {
     let parse = |setting: Setting<'_>| setting.parsed(FIX, subscription);
+    let excluded = |setting: Setting<'_>| match parse(setting)? {
+        Subscription { share: None, filter, .. } => Ok(filter),
+        _ => Err(setting.fault("messages come on their own topic, without $share", "leave out $share/GROUP/")),
+    };
     let subscribe = table.read("subscribe", |list| list.filled_list(parse))?;
     let subscribe = subscribe.unwrap_or_else(|| subscription("sensors/#").into_iter().collect());
-    let exclude = table.read("exclude", |list| list.list(|item| Ok(parse(item)?.filter)))?.unwrap_or_default();
+    let exclude = table.read("exclude", |list| list.list(excluded))?.unwrap_or_default();
     let route = Route { subscribe, exclude };
     if route.filters().all(|wanted| route.exclude.iter().any(|excluded| excluded.covers(wanted))) {
         return Err(table.fault("exclude", "it leaves nothing of subscribe", "exclude less"));
@@ -24,9 +31,13 @@ pub fn read(table: &Table<'_>) -> Result<Route, Fault> {
 }
 
 fn subscription(text: &str) -> Result<Subscription, &'static str> {
-    if text.starts_with("$share/") {
-        return Err("this version has no shared subscriptions");
-    }
+    let (share, text) = match text.strip_prefix("$share/").map(|rest| rest.split_once('/')) {
+        None => (None, text),
+        Some(Some((group, filter))) if topic::check_text(group).is_ok() && !group.contains(['+', '#', '{', '}']) => {
+            (Some(group.to_owned()), filter)
+        }
+        Some(_) => return Err("a shared subscription is $share/GROUP/FILTER, with a plain name for the group"),
+    };
     let (mut levels, mut captures) = (Vec::new(), Vec::new());
     for (position, level) in text.split('/').enumerate() {
         if !level.contains(['{', '}']) {
@@ -45,7 +56,7 @@ fn subscription(text: &str) -> Result<Subscription, &'static str> {
         levels.push(wildcard);
         captures.push((position, name.to_owned()));
     }
-    Ok(Subscription { filter: Filter::parse(&levels.join("/"))?, captures })
+    Ok(Subscription { filter: Filter::parse(&levels.join("/"))?, share, captures })
 }
 
 /// Sparkplug data cannot be read without the births that declare its aliases and types.

@@ -87,6 +87,10 @@ fn each_slip_gets_its_own_advice() {
         ("[[aggregate]]\npipeline = '[]'\nunwind = 'a'", "beside a pipeline"),
         ("[[aggregate]]\npipeline = '[{$group: {_id: {$hour: 1}}}]'", "stage 1: in $group, the expression \"$hour\""),
         ("[[aggregate]]\npipeline = '[]'\nsample_mode = 'continuous'\nrecord_key = 'id'", "one $group"),
+        ("[[aggregate]]\nstatistics = 'p101'", "p0 to p100"),
+        ("[[aggregate]]\nemit_every = '7s'", "divides it"),
+        ("[[aggregate]]\nmax_hold = '1h'", "without time_weighted_average"),
+        ("[[aggregate]]\nsubscribe = ['$share/w/a/#', 'a/b']", "outside its group"),
         ("[service]\nmax_payload = 'big'", "16 MiB"),
     ] {
         assert!(error(text).contains(advice), "{}", error(text));

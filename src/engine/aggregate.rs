@@ -28,16 +28,28 @@ pub struct Aggregate {
     pub collector: Collector,
     /// The position in the plan.
     index: usize,
+    producer: u64,
     calculator: Calculator,
     births: Births,
     scratch: Scratch,
 }
 
 impl Aggregate {
-    pub fn new((index, plan): (usize, plan::Aggregate)) -> Self {
-        let calculator = Calculator::new(&plan.calculation, &plan.reading.numbers);
+    pub fn new(index: usize, plan: plan::Aggregate, producer: u64) -> Self {
+        let mut calculator = Calculator::new(&plan.calculation, &plan.reading.numbers);
+        if plan.reading.format == Format::Mergeable {
+            calculator.note_origins();
+        }
         let collector = Collector::new(&plan, &calculator);
-        Aggregate { plan, collector, index, calculator, births: Births::default(), scratch: Scratch::default() }
+        Aggregate {
+            plan,
+            collector,
+            index,
+            producer,
+            calculator,
+            births: Births::default(),
+            scratch: Scratch::default(),
+        }
     }
 
     pub fn takes(&self, message: &Message<'_>) -> bool {
@@ -63,8 +75,8 @@ impl Aggregate {
         if message.retained && !self.plan.is_continuous() {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
         }
-        let Aggregate { plan, collector, index, calculator, births, scratch } = self;
-        let context = Context { plan, index: *index, calculator, budget, sink };
+        let Aggregate { plan, collector, index, producer, calculator, births, scratch } = self;
+        let context = Context { plan, index: *index, producer: *producer, calculator, budget, sink };
         let mut intake = Intake { topic: message.topic, gateway_time, collector, scratch, context, expansion_bytes: 0 };
         let _ = match (report, plan.reading.format) {
             (Some(Ok(report)), _) => report.messages(births, &mut |decoded| intake.take(decoded)),
@@ -84,7 +96,14 @@ impl Aggregate {
     ) {
         work(
             &mut self.collector,
-            &mut Context { plan: &self.plan, index: self.index, calculator: &self.calculator, budget, sink },
+            &mut Context {
+                plan: &self.plan,
+                index: self.index,
+                producer: self.producer,
+                calculator: &self.calculator,
+                budget,
+                sink,
+            },
         );
     }
 

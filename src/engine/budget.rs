@@ -30,10 +30,13 @@ impl Budget {
 
     /// Charges for `what`, or rejects it.
     pub fn require(&mut self, bytes: u64, what: &str) -> Result<(), Rejection> {
+        self.check(bytes, what).map(|()| self.charge(bytes))
+    }
+
+    pub fn check(&self, bytes: u64, what: &str) -> Result<(), Rejection> {
         if bytes > self.room() {
             return Err(Reason::OutOfMemory.because(format!("{what} would pass max_memory")));
         }
-        self.charge(bytes);
         Ok(())
     }
 

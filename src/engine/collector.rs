@@ -37,11 +37,11 @@ impl Collector {
         let limits = Limits {
             max_groups: plan.max_groups,
             forget_after: plan.forget_after,
-            reserved_bytes: calculator.cell_weight(),
+            reserved_bytes: calculator.cell_weight() + calculator.tracks_weight(),
         };
         match &plan.mode {
-            Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, limits))),
-            Mode::Count(size) => Collector::Count(Box::new(Batches::new(*size, limits))),
+            Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, calculator, limits))),
+            Mode::Count(size) => Collector::Count(Box::new(Batches::new(*size, plan.reading.time.is_some(), limits))),
             Mode::Continuous(continuous) => Collector::Continuous(Box::new(Records::new(&continuous.schedule, limits))),
         }
     }
@@ -81,8 +81,8 @@ impl Collector {
     }
 
     /// The gateway's clock has been set from `from` to `to`.
-    pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
-        in_any_mode!(self, state => state.end_step(from, to));
+    pub fn end_step(&mut self, from: Timestamp, to: Timestamp, budget: &mut Budget) {
+        in_any_mode!(self, state => state.end_step(from, to, budget));
     }
 
     /// Makes every window due that has begun or holds a sample. If they are `cut_short` they are partial, and

@@ -18,16 +18,21 @@ const AFTER_SOURCES: u8 = 0xff;
 
 /// Writes into `about` the values of a composite source, as they came, and the properties to keep.
 pub fn describe(plan: &Aggregate, message: Document<'_>, about: &mut Vec<u8>) {
+    let value = |path| source::present(path, message.json).cloned().unwrap_or_default();
+    let sources =
+        if let Sources::Tuple(paths) = &plan.reading.sources { Some(paths.iter().map(value).collect()) } else { None };
+    describe_with(sources.map(Json::Array), &plan.output.keep, message, about);
+}
+
+/// `sources` is an array.
+pub fn describe_with(sources: Option<Json<'_>>, keep: &Keep, message: Document<'_>, about: &mut Vec<u8>) {
     about.clear();
-    if let Sources::Tuple(paths) = &plan.reading.sources {
-        Json::Array(
-            paths.iter().map(|path| source::present(path, message.json).cloned().unwrap_or_default()).collect(),
-        )
-        .write(about);
+    if let Some(sources) = sources {
+        sources.write(about);
         about.push(AFTER_SOURCES);
     }
     let start = about.len();
-    match (&plan.output.keep, message.text) {
+    match (keep, message.text) {
         (Keep::Nothing, _) => {}
         (Keep::Everything, Some(text)) if text.len() <= MAX_KEPT_BYTES => about.extend_from_slice(text.as_bytes()),
         (Keep::Everything, _) => message.json.write(about),

@@ -15,6 +15,7 @@ mod group;
 mod intake;
 mod key;
 mod last;
+mod merge_state;
 mod query;
 mod sample;
 mod shape;
@@ -57,13 +58,22 @@ pub struct Engine {
     clock: Clock,
     budget: Budget,
     max_payload_bytes: u64,
+    producer: u64,
 }
 
 impl Engine {
     /// An engine for the service. It is not listening until it is told so, and marks what it missed as `partial`.
-    pub fn new(plan: &Plan) -> Self {
+    /// `producer` must differ from that of every other engine whose results may be merged with this one's.
+    pub fn new(plan: &Plan, producer: u64) -> Self {
         Engine {
-            aggregates: plan.aggregates.iter().cloned().enumerate().map(Aggregate::new).collect(),
+            producer,
+            aggregates: plan
+                .aggregates
+                .iter()
+                .cloned()
+                .enumerate()
+                .map(|(index, plan)| Aggregate::new(index, plan, producer))
+                .collect(),
             clock: Clock::default(),
             budget: Budget::new(plan.max_memory_bytes),
             max_payload_bytes: plan.max_payload_bytes,
@@ -71,8 +81,8 @@ impl Engine {
     }
 
     /// An engine that has always been listening.
-    pub fn for_replay(plan: &Plan) -> Self {
-        let mut engine = Engine::new(plan);
+    pub fn for_replay(plan: &Plan, producer: u64) -> Self {
+        let mut engine = Engine::new(plan, producer);
         engine.each_in_time_mode(|windows| windows.timeline.assume_listening());
         engine
     }
@@ -87,7 +97,9 @@ impl Engine {
                 self.run_to(from, sink);
                 self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.begin_step());
                 self.close_due(sink);
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.end_step(from, to));
+                self.aggregates
+                    .iter_mut()
+                    .for_each(|aggregate| aggregate.collector.end_step(from, to, &mut self.budget));
             }
         }
         self.run_to(self.clock.time(), sink);
@@ -138,7 +150,7 @@ impl Engine {
             retired.push(aggregate.plan.name.clone());
         }
         self.close_due(sink);
-        let mut next = Engine { clock: self.clock, ..Engine::new(plan) };
+        let mut next = Engine { clock: self.clock, ..Engine::new(plan, self.producer) };
         for aggregate in &mut next.aggregates {
             aggregate.collector.run_to(self.clock.time());
             aggregate.succeed(&mut self.aggregates);
@@ -185,7 +197,7 @@ impl Engine {
 
     /// For a new engine with the plan that the state was saved under. After an error the aggregate is still empty.
     pub fn load_aggregate(&mut self, index: usize, loader: &mut impl Loader) -> io::Result<()> {
-        let mut aggregate = Aggregate::new((index, self.aggregates[index].plan.clone()));
+        let mut aggregate = Aggregate::new(index, self.aggregates[index].plan.clone(), self.producer);
         aggregate.load(loader)?;
         self.budget.charge(aggregate.weight());
         self.aggregates[index] = aggregate;

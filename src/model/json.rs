@@ -67,6 +67,14 @@ impl<'a> Json<'a> {
         if let Json::Number(number) = self { number.as_f64() } else { None }
     }
 
+    pub fn as_i64(&self) -> Option<i64> {
+        if let Json::Number(number) = self { number.as_i64() } else { None }
+    }
+
+    pub fn items(&self) -> Option<&[Json<'a>]> {
+        if let Json::Array(items) = self { Some(items) } else { None }
+    }
+
     pub fn entries(&self) -> Option<&[(Cow<'a, str>, Json<'a>)]> {
         if let Json::Object(entries) = self { Some(entries) } else { None }
     }

@@ -20,6 +20,8 @@ pub enum Ignored {
     Retained,
     Empty,
     OwnResult,
+    /// A result that a roll-up has merged already.
+    Repeat,
     /// Such as a SenML text value, a Sparkplug death, or an empty array under `unwind`.
     NoReading,
 }
@@ -40,6 +42,7 @@ pub enum Reason {
     TooManyValues,
     NoRecordKey,
     QueryFailed,
+    Unmergeable,
     TooManyGroups,
     OutOfMemory,
 }
@@ -72,6 +75,9 @@ impl Reason {
             Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
             Reason::NoRecordKey => ("no record key", "set record_key to a property that holds text or a number"),
             Reason::QueryFailed => ("pipeline failed", "guard the expression with $match or $cond"),
+            Reason::Unmergeable => {
+                ("cannot be merged", "match mergeable, statistics, sample_interval and timezone with the producers")
+            }
             Reason::TooManyGroups => ("too many groups", "check source_property, or raise max_groups"),
             Reason::OutOfMemory => ("out of memory", "check source_property, or raise max_memory"),
         }

@@ -34,6 +34,16 @@ impl Schedule {
         }
     }
 
+    /// The boundary that lies `steps` before `end`.
+    pub fn boundary_before(&self, end: Timestamp, steps: u32) -> Timestamp {
+        let even = end - Millis::from(steps) * self.interval;
+        if self.offset(even - 1) == self.offset(end) {
+            even
+        } else {
+            (0..steps).fold(end, |end, _| self.start_before(end))
+        }
+    }
+
     fn offset(&self, time: Timestamp) -> Millis {
         if DAY % self.interval == 0 { self.zone.offset(time) } else { 0 }
     }

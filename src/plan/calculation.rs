@@ -1,7 +1,7 @@
 //! The calculated fields of a result: what `statistics`, `calculate` and `$group` compile to.
 
 use super::{Dialect, Expression};
-use crate::model::path::Path;
+use crate::model::{path::Path, time::Millis};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calculation {
@@ -9,6 +9,28 @@ pub struct Calculation {
     pub dialect: Dialect,
     /// Where a list stops.
     pub max_values: u64,
+    pub decimals: Option<u8>,
+    /// `None` holds a value until its group is forgotten.
+    pub max_hold: Option<Millis>,
+    pub counter: CounterRules,
+}
+
+impl Calculation {
+    pub fn new(fields: Vec<Field>, dialect: Dialect, max_values: u64) -> Self {
+        Calculation { fields, dialect, max_values, decimals: None, max_hold: None, counter: CounterRules::default() }
+    }
+
+    /// The first field whose statistic is `wanted`.
+    pub fn find(&self, wanted: impl Fn(Statistic) -> bool) -> Option<&Field> {
+        self.fields.iter().find(|field| wanted(field.statistic))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CounterRules {
+    /// Every large fall is a restart.
+    pub resets: bool,
+    pub max_increase: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +42,13 @@ pub struct Field {
     pub order: Order,
 }
 
+impl Field {
+    /// Whether `decimals` applies. Values that are kept as they came stay so.
+    pub fn is_rounded(&self) -> bool {
+        self.statistic != Statistic::Count && (self.operand == Operand::Value || !self.statistic.keeps_values())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Statistic {
     Min,
@@ -29,6 +58,14 @@ pub enum Statistic {
     Sum,
     First,
     Last,
+    Stddev,
+    Variance,
+    /// From 0 to 100.
+    Percentile(f64),
+    TimeWeightedAverage,
+    Integral,
+    Increase,
+    CircularAverage,
     Push,
     AddToSet,
     /// A list of the first so many in order.
@@ -43,6 +80,16 @@ impl Statistic {
     /// Whether it keeps values as they came, and does not read them as numbers.
     pub fn keeps_values(self) -> bool {
         self.is_list() || matches!(self, Statistic::First | Statistic::Last)
+    }
+
+    /// Whether a value holds until the next.
+    pub fn holds_values(self) -> bool {
+        matches!(self, Statistic::TimeWeightedAverage | Statistic::Integral)
+    }
+
+    /// Whether it needs one unbroken stream of samples, in order of time.
+    pub fn needs_sequence(self) -> bool {
+        self.holds_values() || self == Statistic::Increase
     }
 
     pub fn takes_order(self) -> bool {

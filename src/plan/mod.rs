@@ -6,6 +6,8 @@ mod output;
 mod query;
 mod reading;
 
+use std::collections::BTreeMap;
+
 pub use self::{calculation::*, output::*, query::*, reading::*};
 use crate::model::{
     path::Path,
@@ -29,9 +31,23 @@ impl Plan {
 
     /// What to ask the broker for.
     pub fn subscriptions(&self) -> Vec<String> {
-        let filters = self.aggregates.iter().flat_map(|aggregate| aggregate.route.filters());
-        disjoint_cover(filters).iter().map(Filter::to_string).collect()
+        let spelt = |(share, filter): (Option<&str>, Filter)| {
+            share.map_or(filter.to_string(), |group| format!("$share/{group}/{filter}"))
+        };
+        covers(&self.aggregates).into_iter().map(spelt).collect()
     }
+}
+
+/// For each share group, and for none, filters that cover all that is wanted in it and do not overlap.
+pub fn covers(aggregates: &[Aggregate]) -> Vec<(Option<&str>, Filter)> {
+    let mut wanted: BTreeMap<Option<&str>, Vec<&Filter>> = BTreeMap::new();
+    for subscription in aggregates.iter().flat_map(|aggregate| &aggregate.route.subscribe) {
+        wanted.entry(subscription.share.as_deref()).or_default().push(&subscription.filter);
+    }
+    wanted
+        .into_iter()
+        .flat_map(|(share, filters)| disjoint_cover(filters).into_iter().map(move |filter| (share, filter)))
+        .collect()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +81,9 @@ impl Aggregate {
             "name" | "timestamp" | "partial" | "truncated" => true,
             "field" => matches!(self.reading.values, Values::Many(_)),
             "start" => self.output.include_start,
+            "merge_state" => self.output.mergeable,
+            "stale" => self.calculation.find(Statistic::holds_values).is_some(),
+            "open" => matches!(&self.mode, Mode::Time(Windows { rhythm: Rhythm::Progress(_), .. })),
             _ => self.calculation.fields.iter().any(|field| field.name[0] == name),
         }
     }
@@ -82,6 +101,7 @@ pub enum Mode {
 pub struct Windows {
     pub schedule: Schedule,
     pub publish_empty: bool,
+    pub rhythm: Rhythm,
     /// How long a window stays open after its end. 0 unless samples carry their own time.
     pub grace: Millis,
 }
@@ -91,4 +111,15 @@ pub struct Continuous {
     pub schedule: Schedule,
     pub record_key: Vec<Path>,
     pub delete_when: Option<Condition>,
+}
+
+/// When a window gives results.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rhythm {
+    /// At its end.
+    Once,
+    /// A window of the last so many panes ends at each end of `every`.
+    Sliding { every: Schedule, panes: u32 },
+    /// At its end, and at each of these ends inside it.
+    Progress(Schedule),
 }

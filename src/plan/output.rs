@@ -6,12 +6,15 @@ use crate::model::{json::Json, message::Qos, path::Path, template::Template, tim
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     pub topic: Template,
+    /// Takes the place of `topic` for a roll-up's results that have a `field`.
+    pub field_topic: Option<Template>,
     pub qos: Qos,
     pub retain: bool,
     /// `None` is the root.
     pub target: Option<Path>,
     pub keep: Keep,
     pub include_start: bool,
+    pub mergeable: bool,
     pub zone: Zone,
     /// Run over the results that close together.
     pub stages: Vec<Stage>,

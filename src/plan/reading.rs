@@ -13,6 +13,8 @@ pub struct Route {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subscription {
     pub filter: Filter,
+    /// The group of a shared subscription.
+    pub share: Option<String>,
     /// The name of each captured level, with its position.
     pub captures: Vec<(usize, String)>,
 }
@@ -30,7 +32,7 @@ impl Route {
     pub fn captures<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         let has_any = self.subscribe.iter().any(|subscription| !subscription.captures.is_empty());
         let first = self.subscribe.iter().find(|subscription| has_any && subscription.filter.matches(topic));
-        first.into_iter().flat_map(move |Subscription { filter, captures }| {
+        first.into_iter().flat_map(move |Subscription { filter, captures, .. }| {
             captures.iter().map(move |(position, name)| (name.as_str(), filter.matched_at(*position, topic)))
         })
     }
@@ -58,6 +60,8 @@ pub enum Format {
     Json,
     Senml,
     Sparkplug,
+    /// The results of other aggregates.
+    Mergeable,
 }
 
 #[derive(Clone, Debug, PartialEq)]

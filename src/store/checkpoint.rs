@@ -21,6 +21,11 @@ const PART_BYTES: u64 = super::scaled(256 * 1024);
 pub const HEAD: &str = "head";
 pub const REDELIVERIES: &str = "redeliveries";
 
+/// An id that no other state folder or replay has.
+pub fn new_producer() -> u64 {
+    getrandom::u64().expect("the operating system has random numbers")
+}
+
 pub fn section_of(aggregate: &str) -> String {
     format!("aggregate {aggregate}")
 }
@@ -39,7 +44,7 @@ pub struct Head {
 
 impl Head {
     pub fn new(config: &Config) -> Self {
-        let producer = getrandom::u64().expect("the operating system has random numbers");
+        let producer = new_producer();
         let (plan_text, filters) = (config.plan_text.clone(), config.plan.subscriptions());
         Head { generation: 0, producer, plan_text, filters, stale_filters: Vec::new() }
     }

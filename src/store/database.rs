@@ -14,7 +14,7 @@ use super::{Disk, folder::Folder};
 use crate::model::time::Timestamp;
 
 /// Covers the database and the journal that follows it.
-pub const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Wndr");
 
 const SETUP: &str = "

@@ -29,6 +29,7 @@ use self::{
     redelivery::Redeliveries,
 };
 pub use self::{
+    checkpoint::new_producer,
     disk::{Disk, RealDisk},
     folder::OpenError,
     outbox::{Dropped, Waiting},

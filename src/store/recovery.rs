@@ -40,7 +40,9 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     let has_checkpoint = restored.is_some();
     let (head, waiting, engine) = restored.unwrap_or_else(|| {
         let waiting = batches.first().map_or(0, |batch| batch.first)..batches.last().map_or(0, |batch| batch.end());
-        (Head::new(config), waiting, Engine::new(&config.plan))
+        let head = Head::new(config);
+        let engine = Engine::new(&config.plan, head.producer);
+        (head, waiting, engine)
     });
     let mut store = Store {
         settings: config.storage.clone(),
@@ -79,7 +81,7 @@ fn read_head(database: &mut Database) -> io::Result<(Head, Range<u64>, Engine)> 
     let mut section = SectionReader::new(database, HEAD);
     let head: Head = section.take()?;
     let (first, next) = section.take()?;
-    let mut engine = Engine::new(&config::parse_plan(&head.plan_text).map_err(damage)?);
+    let mut engine = Engine::new(&config::parse_plan(&head.plan_text).map_err(damage)?, head.producer);
     engine.load_clock(&mut section)?;
     Ok((head, first..next, engine))
 }

@@ -48,7 +48,7 @@ fn publish_group(groups: &mut Groups<Members>, id: GroupId, shaper: &mut Shaper<
     context.calculator.write(&cell, &mut fields);
     let present = fingerprint(&fields, cell.is_truncated()).filter(|_| !group.state.is_empty());
     if std::mem::replace(&mut group.state.published, present) != present {
-        shaper.take(Row { key: &group.key, cell: &cell, last: &group.state.last }, context);
+        shaper.take(Row { key: &group.key, cell: &cell, last: &group.state.last, is_whole: true }, context);
     }
 }
 

@@ -4,7 +4,7 @@
 //! a binary tree over the members' positions, in which only the branches that changed are worked out again. The tree's
 //! shape depends on the positions alone, so its cache need not be stored.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub struct Members {
     pub changed: bool,
     /// By height and index: the branch that covers the positions from `index << height` on.
     #[serde(skip)]
-    branches: HashMap<(u32, u64), Cell>,
+    branches: hashbrown::HashMap<(u32, u64), Cell>,
 }
 
 impl Members {
@@ -54,36 +54,41 @@ impl Members {
     }
 
     pub fn summary(&mut self, calculator: &Calculator) -> Cell {
-        self.branch(0, u64::MAX, calculator)
+        let mut cell = calculator.empty().clone();
+        self.merge_branch(self.root_height(), 0, &mut cell, calculator);
+        cell
     }
 
     fn invalidate(&mut self, position: u64) {
-        let heights = if self.branches.is_empty() { 0 } else { u64::BITS - self.next_position.leading_zeros() };
-        for height in 1..=heights {
-            self.branches.remove(&(height, position >> height));
+        if !self.branches.is_empty() {
+            (1..=self.root_height()).for_each(|height| drop(self.branches.remove(&(height, position >> height))));
         }
     }
 
-    /// The summary of the members from position `from` to `to`, which are the bounds of a branch.
-    fn branch(&mut self, from: u64, to: u64, calculator: &Calculator) -> Cell {
-        let members = self.inputs.range(from..=to);
+    fn root_height(&self) -> u32 {
+        u64::BITS - self.next_position.leading_zeros()
+    }
+
+    /// Merges the members of one branch into `cell`.
+    fn merge_branch(&mut self, height: u32, index: u64, cell: &mut Cell, calculator: &Calculator) {
+        if let Some(cached) = self.branches.get(&(height, index)) {
+            return calculator.merge(cell, cached);
+        }
+        let members = self.inputs.range(index << height..(index + 1) << height);
         // Lists in every branch would take the members' memory many times over.
         if calculator.gathers() || members.clone().nth(TWIG).is_none() {
-            let (mut cell, mut unlimited) = (calculator.empty().clone(), Budget::new(u64::MAX));
-            members.for_each(|(_, inputs)| calculator.add(&mut cell, inputs, &mut unlimited));
-            return cell;
+            let mut unlimited = Budget::new(u64::MAX);
+            return members.for_each(|(_, inputs)| calculator.add(cell, inputs, &mut unlimited));
         }
         // Down to the lowest branch that has them all, so that both of its halves hold some.
         let mut positions = members.map(|(position, _)| *position);
-        let (first, last) = (positions.next().unwrap_or(from), positions.next_back().unwrap_or(to));
-        let height = u64::BITS - (first ^ last).leading_zeros();
-        if let Some(cell) = self.branches.get(&(height, first >> height)) {
-            return cell.clone();
+        let (first, last) = (positions.next().unwrap_or_default(), positions.next_back().unwrap_or_default());
+        let halves = (first ^ last).ilog2();
+        let mut branch = calculator.empty().clone();
+        for position in [first, last] {
+            self.merge_branch(halves, position >> halves, &mut branch, calculator);
         }
-        let middle = last >> (height - 1) << (height - 1);
-        let mut cell = self.branch(first, middle - 1, calculator);
-        calculator.merge(&mut cell, &self.branch(middle, last, calculator));
-        self.branches.insert((height, first >> height), cell.clone());
-        cell
+        calculator.merge(cell, &branch);
+        self.branches.insert((height, index), branch);
     }
 }

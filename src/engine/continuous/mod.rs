@@ -14,7 +14,6 @@ use super::{
     budget::Budget,
     group::{GroupId, Groups, Limits},
     key::Key,
-    sample::Sample,
     shape::Span,
     statistics::Input,
     window::Context,
@@ -32,12 +31,8 @@ pub struct Contribution {
 }
 
 impl Contribution {
-    pub fn new(sample: Sample<'_>) -> Self {
-        Contribution {
-            key: Key::new(sample.key),
-            about: sample.about.into(),
-            inputs: sample.inputs.iter().map(Input::owned).collect(),
-        }
+    pub fn new(key: &[u8], about: &[u8], inputs: &[Input<'_>]) -> Self {
+        Contribution { key: Key::new(key), about: about.into(), inputs: inputs.iter().map(Input::owned).collect() }
     }
 }
 
@@ -133,7 +128,7 @@ impl Records {
         }
         self.due = None;
         let partial = self.early_close.is_some_and(|(_, cut_short)| cut_short);
-        let span = Span { start: self.schedule.start_before(end), end, partial };
+        let span = Span { start: self.schedule.start_before(end), end, partial, is_open: false, cut_at: None };
         changes::publish(&mut self.groups, std::mem::take(&mut self.changed), span, context);
     }
 
@@ -142,7 +137,7 @@ impl Records {
         self.early_close = Some((self.schedule.end_after(self.time), cut_short));
     }
 
-    pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
+    pub fn end_step(&mut self, from: Timestamp, to: Timestamp, _: &mut Budget) {
         (self.early_close, self.time, self.resumed_at) = (None, to, Timestamp::MIN);
         self.records.shift_time(to - from);
     }
@@ -185,9 +180,7 @@ impl Records {
         }
         let Some(id) = known else { return self.records.admit(key, self.time, weight, budget) };
         let growth = weight.saturating_sub(self.record_weight(&self.records[id].state));
-        budget.require(growth, "a larger record")?;
-        budget.release(growth);
-        Ok(id)
+        budget.check(growth, "a larger record").map(|()| id)
     }
 
     fn withdraw(&mut self, record: &Record, budget: &mut Budget) {

@@ -2,6 +2,7 @@
 
 mod pipeline;
 mod record;
+mod rollup;
 
 use std::ops::ControlFlow;
 
@@ -12,7 +13,7 @@ use super::{
     decode::{self, Document},
     key::KeyBuffer,
     last, query,
-    sample::{Sample, source, time, values},
+    sample::{Content, Sample, source, time, values},
     shape,
     statistics::{Input, Subject},
     window::Context,
@@ -23,7 +24,7 @@ use crate::{
         outcome::{Ignored, Outcome, Reason, Rejection},
         time::Timestamp,
     },
-    plan::{Mode, Unwind, Values},
+    plan::{Format, Mode, Unwind, Values},
 };
 
 /// How many bytes the messages and samples of one payload may add up to. `unwind` and wildcards multiply a payload,
@@ -101,6 +102,7 @@ impl Intake<'_> {
                 Ok(self.report(Outcome::Filtered, 0))
             }
             (_, Some(pipeline)) => self.take_into_pipeline(pipeline, message.json),
+            (_, None) if plan.reading.format == Format::Mergeable => self.take_result(message.json),
             (_, None) => self.take_samples(message),
         };
         taken.unwrap_or_else(|rejection| self.report(rejection.into(), 0))
@@ -152,13 +154,13 @@ impl Intake<'_> {
             Err(rejection) => return self.report(rejection.into(), 0),
         };
         let Scratch { key, about, staged, .. } = &mut *self.scratch;
-        let sample = Sample { key: key.as_bytes(), time: subject.time, inputs: &inputs, about };
+        let sample = Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
         let added = match self.collector {
             Collector::Time(windows) => windows.add(sample, &mut self.context),
             Collector::Count(batches) => batches.add(sample, &mut self.context),
             Collector::Continuous(_) => {
-                staged.contributions.push(Contribution::new(sample));
+                staged.contributions.push(Contribution::new(sample.key, about, &inputs));
                 // These are held until the record is complete, so they are counted at a higher rate.
                 return self.spend(8 * (bytes + inputs.iter().map(Input::weight).sum::<u64>()));
             }

@@ -4,7 +4,7 @@ pub mod source;
 pub mod time;
 pub mod values;
 
-use super::statistics::Input;
+use super::statistics::{Cell, Input};
 use crate::model::{
     json::Json,
     text::{Quoted, quoted_list},
@@ -16,9 +16,19 @@ use crate::model::{
 pub struct Sample<'a> {
     pub key: &'a [u8],
     pub time: Timestamp,
-    pub inputs: &'a [Input<'a>],
+    pub content: Content<'a>,
     /// What the result is to say about the message, as `last::describe` wrote it.
     pub about: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Inputs(&'a [Input<'a>]),
+    /// Another aggregate's result, and the time that its producer had reached.
+    Result {
+        cell: &'a Cell,
+        reached: Timestamp,
+    },
 }
 
 /// Says what was found at `path`, for a rejection.

@@ -34,6 +34,19 @@ pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> R
     Ok(())
 }
 
+/// The key of another aggregate's group, from its result. `sources` are pairs of path and value.
+pub fn set_shared_key(name: &str, sources: &[Json<'_>], field: Option<&str>, key: &mut KeyBuffer) {
+    let texts = sources
+        .iter()
+        .map(|pair| pair.items().and_then(|pair| pair.get(1)?.scalar_text()).unwrap_or(DEFAULT_NAME.into()));
+    if sources.is_empty() {
+        key.set_name(name)
+    } else {
+        key.set_tuple(&texts.collect::<Vec<_>>())
+    }
+    field.into_iter().for_each(|field| key.set_field(field));
+}
+
 /// Unlike a source, no part of it may be missing.
 pub fn read_record_key(paths: &[Path], message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
     let text = |path: &Path| {

@@ -30,7 +30,16 @@ pub fn read(
         let fault = if plan.format.is_some() { "does not fit time_format" } else { "needs a time_format" };
         Reason::NoTime.because(format!("{}, which is no time or {fault}", super::is(path, found)))
     })?;
-    let reading = || format!("{}, which reads as {}", super::is(path, found), zone.format(time));
+    check(plan, time, gateway, || format!("{}, which reads as {}", super::is(path, found), zone.format(time)))
+}
+
+/// `reading` says where the time came from.
+pub fn check(
+    plan: &SampleTime,
+    time: Timestamp,
+    gateway: Timestamp,
+    reading: impl Fn() -> String,
+) -> Result<Timestamp, Rejection> {
     if time < YEAR_2000 {
         return Err(Reason::ClockUnset.because(format!("{}, before the year 2000", reading())));
     }

@@ -3,17 +3,20 @@
 mod nest;
 mod own_results;
 
+use twox_hash::XxHash3_64;
+
 pub use self::own_results::is_own_result;
 use super::{
     key::Key,
     last::Last,
+    merge_state::{self, MergeState},
     query::{Held, Rows, group_row},
     statistics::{Calculator, Cell},
     window::Context,
 };
 use crate::{
-    model::{json::Json, message::Publication, time::Timestamp},
-    plan::{Aggregate, Output},
+    model::{json::Json, message::Publication, template::Template, time::Timestamp},
+    plan::{Aggregate, Format, Output},
 };
 
 /// The time that a window or batch covers.
@@ -22,6 +25,10 @@ pub struct Span {
     pub start: Timestamp,
     pub end: Timestamp,
     pub partial: bool,
+    /// The window goes on.
+    pub is_open: bool,
+    /// When it was cut short, if it was.
+    pub cut_at: Option<Timestamp>,
 }
 
 /// One group's share of a closed window or batch.
@@ -30,6 +37,8 @@ pub struct Row<'a> {
     pub key: &'a Key,
     pub cell: &'a Cell,
     pub last: &'a Last,
+    /// False if a pane of a sliding window had no room.
+    pub is_whole: bool,
 }
 
 /// Publishes results that close together: at once, or at [`Shaper::finish`] if they are to be arranged first.
@@ -38,7 +47,8 @@ pub struct Shaper<'a> {
     calculator: &'a Calculator,
     start: Option<String>,
     timestamp: String,
-    partial: bool,
+    span: Span,
+    producer: u64,
     rows: Rows,
 }
 
@@ -50,7 +60,8 @@ impl<'a> Shaper<'a> {
             calculator,
             start: plan.output.include_start.then(|| plan.output.zone.format(span.start)),
             timestamp: plan.output.zone.format(span.end),
-            partial: span.partial,
+            span,
+            producer: context.producer,
             rows: Rows::new(plan.max_groups, context.budget.limit()),
         }
     }
@@ -97,7 +108,7 @@ impl<'a> Shaper<'a> {
 
     /// A pipeline's row as a result.
     pub fn stamped<'r>(&'r self, mut row: Json<'r>, truncated: bool) -> Json<'r> {
-        self.stamp(&mut row, truncated);
+        self.stamp(&mut row, false, truncated);
         let Some(target) = &self.plan.output.target else { return row };
         let mut result = Json::object();
         *target.slot(&mut result) = row;
@@ -116,7 +127,9 @@ impl<'a> Shaper<'a> {
     }
 
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
-        let (identity, kept) = (self.identity(row), row.last.kept());
+        let (sources, kept) = (self.sources(row), row.last.kept());
+        let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
+        let identity = self.identity(row, sources);
         let mut result = match &self.plan.output.target {
             Some(target) => {
                 let mut result = kept;
@@ -127,20 +140,57 @@ impl<'a> Shaper<'a> {
         };
         let own = self.plan.output.own_fields_mut(&mut result);
         self.calculator.write(row.cell, own);
-        self.stamp(own, row.last.is_truncated() || row.cell.is_truncated());
+        if row.cell.is_stale() {
+            own.set("stale", Json::Bool(true));
+        }
+        self.stamp(own, row.cell.is_partial(), row.last.is_truncated() || row.cell.is_truncated() || !row.is_whole);
+        if let Some(state) = state {
+            own.set(merge_state::KEY, state);
+        }
         result
     }
 
+    /// The path and value of each part of a composite source. A roll-up has the paths from its producers.
+    fn sources<'r>(&'r self, row: Row<'r>) -> Vec<(Json<'r>, Json<'r>)> {
+        let values = row.last.sources().into_iter();
+        if self.plan.reading.format == Format::Mergeable {
+            return values
+                .filter_map(|pair| Some((pair.items()?.first()?.clone(), pair.items()?.get(1)?.clone())))
+                .collect();
+        }
+        self.plan.reading.sources.paths().iter().map(|path| Json::text(path.as_str())).zip(values).collect()
+    }
+
+    fn merge_state<'r>(&self, row: Row<'r>, sources: &[(Json<'r>, Json<'r>)], kept: &Json<'r>) -> Json<'r> {
+        let Span { start, end, partial, cut_at, .. } = self.span;
+        let kept = kept.entries().unwrap_or_default().iter().map(|(key, _)| key);
+        let kept = kept.filter(|key| !self.plan.writes(key));
+        let state = MergeState {
+            producer: Json::text(format!(
+                "{:016x}",
+                XxHash3_64::oneshot_with_seed(self.producer, self.plan.name.as_bytes())
+            )),
+            start,
+            end,
+            cut_at,
+            has_field: row.key.field().is_some(),
+            sources: sources.iter().map(|(path, value)| Json::Array(vec![path.clone(), value.clone()])).collect(),
+            kept: kept.cloned().map(Json::Text).collect(),
+            partial: partial || row.cell.is_partial(),
+            truncated: row.last.is_truncated() || row.cell.is_truncated(),
+            statistics: self.calculator.share(row.cell),
+        };
+        state.into_json()
+    }
+
     /// The fields that say which group this is.
-    fn identity<'r>(&'r self, row: Row<'r>) -> Json<'r> {
+    fn identity<'r>(&'r self, row: Row<'r>, sources: Vec<(Json<'r>, Json<'r>)>) -> Json<'r> {
         let mut identity = Json::object();
         identity.set("name", Json::text(row.key.name()));
-        for (path, value) in self.plan.reading.sources.paths().iter().zip(row.last.sources()) {
-            match path.as_str() {
-                _ if value == Json::Null => {}
-                taken if self.plan.writes(taken) => identity.set(format!("source_{taken}"), value),
-                free => identity.set(free, value),
-            }
+        for (path, value) in sources.into_iter().filter(|(_, value)| *value != Json::Null) {
+            let Json::Text(path) = path else { continue };
+            let is_taken = self.plan.writes(&path) || path == "field" && row.key.field().is_some();
+            identity.set(if is_taken { format!("source_{path}").into() } else { path }, value);
         }
         if let Some(field) = row.key.field() {
             identity.set("field", Json::text(field));
@@ -148,12 +198,14 @@ impl<'a> Shaper<'a> {
         identity
     }
 
-    fn stamp<'r>(&'r self, result: &mut Json<'r>, truncated: bool) {
+    fn stamp<'r>(&'r self, result: &mut Json<'r>, partial: bool, truncated: bool) {
         if let Some(start) = &self.start {
             result.set("start", Json::text(start));
         }
         result.set("timestamp", Json::text(&self.timestamp));
-        for (flag, raised) in [("partial", self.partial), ("truncated", truncated)] {
+        for (flag, raised) in
+            [("open", self.span.is_open), ("partial", self.span.partial || partial), ("truncated", truncated)]
+        {
             if raised {
                 result.set(flag, Json::Bool(true));
             }
@@ -175,19 +227,17 @@ fn with_kept<'a>(own: Json<'a>, kept: Json<'a>) -> Json<'a> {
 
 /// `name` stands for `{name}` where the result does not hold its group's name.
 pub fn publish(result: &Json<'_>, name: Option<&str>, context: &mut Context<'_>) {
-    let Output { qos, retain, .. } = context.plan.output;
+    let output = &context.plan.output;
+    let has_field = || output.own_fields(result).is_some_and(|own| own.member("field").is_some());
+    let topic =
+        topic(output.field_topic.as_ref().filter(|_| has_field()).unwrap_or(&output.topic), output, result, name);
     let mut payload = Vec::with_capacity(512);
     result.write(&mut payload);
-    context.sink.result(Publication {
-        topic: &topic(&context.plan.output, result, name),
-        payload: &payload,
-        qos,
-        retain,
-    });
+    context.sink.result(Publication { topic: &topic, payload: &payload, qos: output.qos, retain: output.retain });
 }
 
-fn topic(output: &Output, result: &Json<'_>, name: Option<&str>) -> String {
-    output.topic.render(|path| match name {
+fn topic(template: &Template, output: &Output, result: &Json<'_>, name: Option<&str>) -> String {
+    template.render(|path| match name {
         Some(name) if path.as_str() == "name" => Some(name.into()),
         _ => output.property(result, path)?.scalar_text(),
     })

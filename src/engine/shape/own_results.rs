@@ -1,9 +1,6 @@
 //! Knows an aggregate's own result when it comes round again.
 
-use crate::{
-    model::json::Json,
-    plan::{Aggregate, Mode},
-};
+use crate::{engine::key::name_of, model::json::Json, plan::Aggregate};
 
 /// Whether `message` has all the fields of this aggregate's results, and came on the very topic that such a result
 /// would be published on. The test needs no memory of what was sent, so it holds across restarts.
@@ -19,7 +16,8 @@ pub fn is_own_result(plan: &Aggregate, received_on: &str, message: &Json<'_>) ->
         (None, Some(_)) => true,
         (None, None) => has("name") && plan.calculation.fields.iter().all(|field| has(&field.name[0])),
     };
-    let is_named_by_key = plan.pipeline.is_some() && matches!(plan.mode, Mode::Continuous(_));
-    let name = own.and_then(|own| own.member("_id")).filter(|_| is_named_by_key).map(crate::engine::key::name_of);
-    has("timestamp") && has_all_fields && super::topic(output, message, name.as_deref()) == received_on
+    let is_named_by_key = plan.pipeline.is_some() && plan.is_continuous();
+    let name = own.and_then(|own| own.member("_id")).filter(|_| is_named_by_key).map(name_of);
+    let comes_on = |topic| super::topic(topic, output, message, name.as_deref()) == received_on;
+    has("timestamp") && has_all_fields && output.field_topic.iter().chain([&output.topic]).any(comes_on)
 }

@@ -53,4 +53,13 @@ impl Accumulate for End {
     fn is_truncated(&self) -> bool {
         self.truncated
     }
+
+    fn share(&self) -> Json<'static> {
+        Json::Array(self.held.iter().flat_map(|(time, value)| [time.clone(), value.clone()]).collect())
+    }
+
+    fn from_shared(json: &Json<'_>) -> Option<Self> {
+        let [time, value] = json.items()? else { return None };
+        Some(End { held: Some((Json::Number(time.as_i64()?.into()), Json::float(value.as_f64()?))), ..End::default() })
+    }
 }

@@ -38,4 +38,13 @@ impl Accumulate for Range {
     fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
         Json::float(if statistic == Statistic::Min { self.min } else { self.max })
     }
+
+    fn share(&self) -> Json<'static> {
+        Json::Array(vec![Json::float(self.min), Json::float(self.max)])
+    }
+
+    fn from_shared(json: &Json<'_>) -> Option<Self> {
+        let [min, max] = json.items()? else { return None };
+        Some(Range { min: min.as_f64()?, max: max.as_f64()? }).filter(|range| range.min <= range.max)
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accumulate, Entry, Rules};
+use super::{Accumulate, Entry, Rules, shared};
 use crate::{model::json::Json, plan::Statistic};
 
 /// A power of two, so that scaling is exact, and large enough that no count of finite values overflows.
@@ -40,9 +40,23 @@ impl Accumulate for Total {
     fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
         match statistic {
             Statistic::Count => Json::Number(self.count.into()),
-            Statistic::Sum => Json::float(self.sum()),
+            Statistic::Sum | Statistic::Increase => Json::float(self.sum()),
             _ => Json::float(self.average()),
         }
+    }
+
+    fn share(&self) -> Json<'static> {
+        shared::counted(self.count, &[self.sum, self.compensation, if self.scaled { SCALE } else { 1.0 }])
+    }
+
+    fn from_shared(json: &Json<'_>) -> Option<Self> {
+        let (count, [sum, compensation, scale]) = shared::read_counted(json, None)?;
+        let total = Total { count, sum, compensation, scaled: scale == SCALE };
+        ((scale == 1.0 || total.scaled) && total.average().is_finite()).then_some(total)
+    }
+
+    fn count(&self) -> Option<u64> {
+        Some(self.count)
     }
 }
 
@@ -69,7 +83,7 @@ impl Total {
         self.sum = sum;
     }
 
-    pub fn count(&self) -> u64 {
+    pub fn samples(&self) -> u64 {
         self.count
     }
 
@@ -80,11 +94,14 @@ impl Total {
 
     /// NaN while empty.
     pub fn average(&self) -> f64 {
-        let count = self.count as f64;
-        let rough = self.sum / count;
+        self.divided_by(self.count as f64)
+    }
+
+    pub fn divided_by(&self, divisor: f64) -> f64 {
+        let rough = self.sum / divisor;
         // Dividing the remainder too makes the average of equal values that value.
-        let remainder = (-rough).mul_add(count, self.sum) + self.compensation;
-        self.unscaled(rough + remainder / count)
+        let remainder = (-rough).mul_add(divisor, self.sum) + self.compensation;
+        self.unscaled(rough + remainder / divisor)
     }
 
     fn unscaled(&self, value: f64) -> f64 {

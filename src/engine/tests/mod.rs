@@ -5,7 +5,9 @@ mod continuous;
 mod limits;
 mod odd_input;
 mod queries;
+mod rollups;
 mod sample_time;
+mod statistics;
 mod windows;
 
 use std::path::Path;
@@ -77,7 +79,7 @@ impl Bench {
 
     pub fn with_config(config: &str, wall: Timestamp) -> Self {
         let mut bench =
-            Bench { engine: Engine::new(&plan(config)), now: Now { monotonic: 0, wall }, out: Collected::default() };
+            Bench { engine: Engine::new(&plan(config), 0), now: Now { monotonic: 0, wall }, out: Collected::default() };
         bench.give(Input::Started);
         bench.give(Input::Listening { resumed: false });
         bench

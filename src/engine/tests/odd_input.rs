@@ -31,6 +31,9 @@ const CONFIGS: &[&str] = &[
     "sample_mode = 'count'\nsample_count = 3\ncalculate = { m = { max = 'b' }, p = { push = '*' } }",
     "sample_mode = 'continuous'\nrecord_key = 'id'\nunwind = 'a'\nkeep_empty_arrays = true\nvalue_property = '*'\nmax_groups = 4\nforget_after = '20s'",
     "pipeline = \"[{$unwind: '$a'}, {$sort: {b: 1}}, {$group: {_id: '$n', s: {$sum: {$divide: ['$v', '$b']}}, p: {$push: '$a.b'}}}, {$sort: {p: 1}}]\"",
+    "time_property = 't'\nemit_every = '10s'\ndecimals = 2\nstatistics = ['stddev', 'p99', 'integral', 'increase', 'circular_average']",
+    "progress_every = '7s'\ncalculate = { a = { time_weighted_average = 'a' }, v = { increase = 'v' } }\ncounter_resets = true",
+    "format = 'mergeable'",
     "subscribe = 'sensors/#'\nformat = 'senml'\ntime_property = 'time'",
     "subscribe = 'spBv1.0/#'\nformat = 'sparkplug'\ntime_property = 'time'",
 ];

@@ -11,9 +11,9 @@ use crate::{
         budget::Budget,
         group::{GroupId, Groups, Limits},
         last::Last,
-        sample::Sample,
+        sample::{Content, Sample},
         shape::{Row, Shaper, Span},
-        statistics::Cell,
+        statistics::{Cell, Tracks},
     },
     model::{outcome::Rejection, time::Timestamp},
 };
@@ -25,18 +25,21 @@ pub struct Batch {
     last_time: Timestamp,
     cell: Cell,
     last: Last,
+    #[serde(default)]
+    tracks: Tracks,
 }
 
 pub struct Batches {
     size: u64,
+    has_own_time: bool,
     /// Silence is measured by arrival, whatever time the samples carry.
     gateway_time: Timestamp,
     groups: Groups<Batch>,
 }
 
 impl Batches {
-    pub fn new(size: u64, limits: Limits) -> Self {
-        Batches { size, gateway_time: 0, groups: Groups::new(limits) }
+    pub fn new(size: u64, has_own_time: bool, limits: Limits) -> Self {
+        Batches { size, has_own_time, gateway_time: 0, groups: Groups::new(limits) }
     }
 
     pub fn run_to(&mut self, time: Timestamp) {
@@ -57,7 +60,12 @@ impl Batches {
         }
         batch.samples += 1;
         batch.last_time = sample.time;
-        context.calculator.add(&mut batch.cell, sample.inputs, context.budget);
+        if let Content::Inputs(inputs) = sample.content {
+            context.calculator.add(&mut batch.cell, inputs, context.budget);
+            // Arrivals are in order whatever the gateway's clock does.
+            let time = if self.has_own_time { sample.time } else { 0 };
+            batch.tracks.add(context.calculator, inputs, time, 0, &mut batch.cell, context.budget);
+        }
         batch.last.replace(sample.time, sample.about, context.budget);
         if batch.samples >= self.size {
             self.publish(id, false, context);
@@ -84,7 +92,7 @@ impl Batches {
         ids.into_iter().for_each(|id| self.publish(id, true, context));
     }
 
-    pub fn end_step(&mut self, from: Timestamp, to: Timestamp) {
+    pub fn end_step(&mut self, from: Timestamp, to: Timestamp, _: &mut Budget) {
         self.groups.shift_time(to - from);
     }
 
@@ -107,8 +115,11 @@ impl Batches {
     fn publish(&mut self, id: GroupId, partial: bool, context: &mut Context<'_>) {
         let group = &mut self.groups[id];
         let batch = &mut group.state;
-        let mut shaper = Shaper::new(Span { start: batch.first_time, end: batch.last_time, partial }, context);
-        shaper.take(Row { key: &group.key, cell: &batch.cell, last: &batch.last }, context);
+        let mut shaper = Shaper::new(
+            Span { start: batch.first_time, end: batch.last_time, partial, is_open: false, cut_at: None },
+            context,
+        );
+        shaper.take(Row { key: &group.key, cell: &batch.cell, last: &batch.last, is_whole: true }, context);
         context.budget.release(std::mem::take(&mut batch.cell).gathered());
         batch.samples = 0;
     }

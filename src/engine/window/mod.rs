@@ -1,6 +1,8 @@
 //! Decides which samples belong together, and when their result is due.
 
+mod calendar;
 mod count;
+mod history;
 mod pulse;
 mod sample_clock;
 mod series;
@@ -16,6 +18,8 @@ pub struct Context<'a> {
     pub plan: &'a Aggregate,
     /// The position in the plan.
     pub index: usize,
+    /// Tells this engine's mergeable results from any other's.
+    pub producer: u64,
     pub calculator: &'a Calculator,
     pub budget: &'a mut Budget,
     pub sink: &'a mut dyn Sink,

@@ -4,20 +4,42 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::time::Timestamp;
+use crate::model::time::{Millis, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pulse {
-    /// For each open window that a message has fallen in: how many documents each `$limit` has let through.
+    /// For each open window in which a `$limit` has let documents through: how many, for each stage.
     pub passed: BTreeMap<Timestamp, Vec<u64>>,
     /// The next end that gives a result even with no rows.
-    pub due: Option<Timestamp>,
+    due: Option<Timestamp>,
     /// The time of the newest message, or of the start.
-    pub last_heard: Option<Timestamp>,
+    last_heard: Option<Timestamp>,
 }
 
 impl Pulse {
     pub fn next_end(&self) -> Option<Timestamp> {
         self.passed.keys().next().copied().into_iter().chain(self.due).min()
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.last_heard.is_some()
+    }
+
+    pub fn is_due(&self, end: Timestamp) -> bool {
+        self.due == Some(end)
+    }
+
+    /// `end` is that of the pane that holds `time`.
+    pub fn hear(&mut self, time: Timestamp, end: Timestamp) {
+        self.last_heard = self.last_heard.max(Some(time));
+        self.due = Some(self.due.map_or(end, |due| due.min(end)));
+    }
+
+    /// Goes on from `end` to `next_end`, unless that is over `lifetime` after the last message.
+    pub fn close(&mut self, end: Timestamp, next_end: Timestamp, lifetime: Millis) {
+        self.passed.remove(&end);
+        if self.is_due(end) {
+            self.due = self.last_heard.filter(|heard| next_end <= heard + lifetime).map(|_| next_end);
+        }
     }
 }

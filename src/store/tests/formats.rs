@@ -30,6 +30,23 @@ fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>)
         let (topic, payload) = if number == 0 { ("spBv1.0/g/NBIRTH/n", BIRTH) } else { ("spBv1.0/g/NDATA/n", DATA) };
         let report = Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false };
         store.receive(gateway.now, report, Some(1000 + number), true, &mut |_, _| ());
+        let list = format!("[{value},{number},1,2,3]");
+        store.receive(gateway.now, Message { topic: Some("lists"), ..message(&list) }, None, false, &mut |_, _| ());
+        // Each is sent twice, the second time after the kill for some.
+        for end in [0, 10].map(|back| gateway.now.wall - back * SECOND) {
+            let state = format!(
+                r#"{{"version":1,"producer":"p","start":{},"end":{end},"statistics":{{"total":[2,3,0,1]}}}}"#,
+                end - SECOND
+            );
+            let payload = format!(r#"{{"name":"m","merge_state":{state}}}"#);
+            store.receive(
+                gateway.now,
+                Message { topic: Some("parts"), ..message(&payload) },
+                None,
+                false,
+                &mut |_, _| (),
+            );
+        }
         gateway.wait(store, SECOND);
     }
 }
