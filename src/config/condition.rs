@@ -1,14 +1,13 @@
 //! `match`, `delete_when` and `$match`: one reader, over JSON.
 
-use regex::Regex;
-
 use super::{
     error::Fault,
+    pattern,
     setting::{Setting, closest},
 };
 use crate::{
     model::{json::Json, path::Path, text::Quoted},
-    plan::{Comparison, Condition, Dialect, Pattern, Test},
+    plan::{Comparison, Condition, Dialect, Test},
 };
 
 const OPERATORS: [&str; 11] =
@@ -88,10 +87,10 @@ fn test(
     dialect: Dialect,
 ) -> Result<Option<Condition>, String> {
     let (test, is_negated) = match (operator, Comparison::named(operator)) {
-        (_, Some(Comparison::Unequal)) => (Test::Compare(Comparison::Equal, operand.clone()), true),
-        (_, Some(comparison)) => (Test::Compare(comparison, operand.clone()), false),
+        (_, Some(Comparison::Unequal)) => (Test::Compare(Comparison::Equal, plain(operand)?), true),
+        (_, Some(comparison)) => (Test::Compare(comparison, plain(operand)?), false),
         ("$in" | "$nin", _) => (Test::OneOf(choices(operator, operand, dialect)?), operator == "$nin"),
-        ("$regex", _) => (Test::Matches(pattern(operand, options)?), false),
+        ("$regex", _) => (Test::Matches(pattern::compile(operand, options)?), false),
         ("$exists", _) if dialect == Dialect::Sensor && !matches!(operand, Json::Bool(_) | Json::Number(_)) => {
             return Err("exists needs true or false".into());
         }
@@ -103,29 +102,21 @@ fn test(
 }
 
 fn choices(operator: &str, operand: &Json<'static>, dialect: Dialect) -> Result<Vec<Json<'static>>, String> {
-    let choices = match operand {
-        Json::Array(items) => items.clone(),
-        single if dialect == Dialect::Sensor => vec![single.clone()],
-        _ => return Err(format!("{operator} needs a list")),
-    };
-    let is_operator = |choice: &Json<'_>| matches!(choice, Json::Object(entries) if entries.first().is_some_and(|(key, _)| key.starts_with('$')));
-    match choices.iter().find(|choice| is_operator(choice)) {
-        Some(choice) => Err(format!("{operator} takes plain values, not {}", choice.excerpt())),
-        None => Ok(choices),
+    match operand {
+        Json::Array(items) => items.iter().map(plain).collect(),
+        single if dialect == Dialect::Sensor => Ok(vec![plain(single)?]),
+        _ => Err(format!("{operator} needs a list")),
     }
 }
 
-fn pattern(text: &Json<'_>, options: Option<&Json<'_>>) -> Result<Pattern, String> {
-    let text = text.as_str().ok_or("$regex needs text")?;
-    let options =
-        options.map_or(Some(""), Json::as_str).filter(|options| options.chars().all(|flag| "imsxu".contains(flag)));
-    let flags: String =
-        options.ok_or("$options may hold only i, m, s, x and u")?.chars().map(|flag| format!("(?{flag})")).collect();
-    Regex::new(&(flags + text)).map(Pattern).map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("the regex {} cannot be used: {cause}", Quoted(text))
-    })
+/// Extended JSON, such as `{$date: …}`, would be compared as an object and never match.
+fn plain(operand: &Json<'static>) -> Result<Json<'static>, String> {
+    match operand.entries() {
+        Some([(key, _), ..]) if key.starts_with('$') => {
+            Err(format!("{} is not supported as a value; write plain JSON", Quoted(key)))
+        }
+        _ => Ok(operand.clone()),
+    }
 }
 
 fn unknown(path: &str, written: &str, dialect: Dialect) -> String {

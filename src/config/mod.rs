@@ -11,6 +11,7 @@ mod expression;
 mod feedback;
 mod mode;
 mod output;
+mod pattern;
 mod pipeline;
 mod projection;
 mod reading;

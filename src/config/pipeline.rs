@@ -8,8 +8,8 @@ use crate::{
         text::{Quoted, excerpt},
     },
     plan::{
-        Calculation, Dialect, Expression, Field, Grouping, Operand, Order, Pipeline, Projected, Projecting, Projection,
-        Sort, Stage, Statistic,
+        Calculation, Dialect, Expression, Field, Grouping, Operand, Operator, Order, Pipeline, Projected, Projecting,
+        Projection, Sort, Stage, Statistic,
     },
 };
 
@@ -87,7 +87,8 @@ fn stage(name: &str, specification: &Json<'static>, max_values: u64) -> Result<V
         "$project" => projection::project(specification),
         "$addFields" | "$set" => projection::add_fields(specification),
         "$limit" => {
-            let limit = specification.as_f64().filter(|limit| *limit >= 1.0 && limit.fract() == 0.0);
+            let limit =
+                specification.as_f64().filter(|limit| (1.0..i64::MAX as f64).contains(limit) && limit.fract() == 0.0);
             limit.map(|limit| Stage::Limit(limit as u64)).ok_or("it needs a whole number from 1".into())
         }
         "$count" => return count(specification, max_values).map_err(|problem| format!("in $count, {problem}")),
@@ -114,7 +115,7 @@ fn sort(specification: &Json<'static>) -> Result<Stage, String> {
     let entries = specification.entries().filter(|entries| !entries.is_empty()).ok_or("it needs at least one field")?;
     let mut sort = Sort { paths: Vec::new(), descending: Vec::new(), dialect: Dialect::Mongo };
     for (path, direction) in entries {
-        let sign = direction.as_f64().filter(|sign| sign.abs() == 1.0);
+        let sign = direction.as_f64().filter(|sign| sign.abs().trunc() == 1.0);
         sort.descending
             .push(sign.ok_or_else(|| format!("{} must be 1 or -1, not {}", Quoted(path), direction.excerpt()))? < 0.0);
         sort.paths.push(Path::new(expression::keys(path)?.join(".")));
@@ -123,7 +124,7 @@ fn sort(specification: &Json<'static>) -> Result<Stage, String> {
 }
 
 fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String> {
-    let key = expression::compile(specification.member("_id").ok_or("it needs an _id")?)?;
+    let key = group_key(specification.member("_id").ok_or("it needs an _id")?)?;
     let mut fields = Vec::new();
     for (name, accumulator) in specification.entries().unwrap_or_default().iter().filter(|(name, _)| name != "_id") {
         let Some([(function, argument)]) = accumulator.entries() else {
@@ -142,6 +143,20 @@ fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String
         fields.push(Field { name: vec![expression::plain_key(name)?], statistic, operand, order: Order::Arrival });
     }
     Ok(Stage::Group(Grouping { key, calculation: Calculation::new(fields, Dialect::Mongo, max_values) }))
+}
+
+fn group_key(id: &Json<'static>) -> Result<Expression, String> {
+    let mut key = expression::compile(id)?;
+    let Expression::Object(fields) = &mut key else { return Ok(key) };
+    let is_flag = |value: &Json<'_>| matches!(value, Json::Bool(_) | Json::Number(_));
+    if let Some((name, _)) = id.entries().unwrap_or_default().iter().find(|(_, value)| is_flag(value)) {
+        return Err(format!("{} in _id needs a path such as {}", Quoted(name), Quoted(&format!("${name}"))));
+    }
+    // MongoDB groups by a lone field's value, in which missing is null. Among several, a missing one is left out.
+    if let [(_, only)] = &mut fields[..] {
+        *only = Expression::Apply(Operator::IfNull, vec![only.clone(), Expression::Constant(Json::Null)]);
+    }
+    Ok(key)
 }
 
 fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, String> {

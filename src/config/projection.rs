@@ -28,7 +28,7 @@ pub fn project(specification: &Json<'static>) -> Result<Stage, String> {
         match excludes(value) == is_exclusion {
             true if is_flag(value) => insert(&mut projection, keys, Projected::Named)?,
             true => insert(&mut projection, keys, Projected::Computed(expression::compile(value)?))?,
-            false if is_id_flag(&leaf) => {}
+            false if is_id_flag(&leaf) && leaves.iter().filter(|(keys, _)| keys[0] == "_id").count() == 1 => {}
             false => return Err(format!("it cannot both keep and drop fields, as with {}", Quoted(&keys.join(".")))),
         }
     }
@@ -40,21 +40,23 @@ pub fn project(specification: &Json<'static>) -> Result<Stage, String> {
 
 type Leaves<'j> = Vec<(Vec<String>, &'j Json<'static>)>;
 
-/// Each full path with its value, whether it was written nested or dotted.
-fn leaves<'j>(specification: &'j Json<'static>, allows_empty: bool) -> Result<Leaves<'j>, String> {
+/// Each full path with its value, whether it was written nested or dotted. Only `$addFields` takes `{}` as a value, and
+/// only `$project` takes a dotted name within an object.
+fn leaves<'j>(specification: &'j Json<'static>, is_adding: bool) -> Result<Leaves<'j>, String> {
     let Json::Object(entries) = specification else { return Err("it needs an object".into()) };
     let mut found = Vec::new();
     for (key, value) in entries {
         let keys = expression::keys(key)?;
         match value {
-            Json::Object(inner) if inner.is_empty() && !allows_empty => {
+            Json::Object(inner) if inner.is_empty() && !is_adding => {
                 return Err(format!("{} is empty", Quoted(key)));
             }
             Json::Object(inner) if inner.first().is_some_and(|(key, _)| !key.starts_with('$')) => {
+                if is_adding {
+                    inner.iter().try_for_each(|(key, _)| expression::plain_key(key).map(drop))?;
+                }
                 found.extend(
-                    leaves(value, allows_empty)?
-                        .into_iter()
-                        .map(|(rest, value)| ([keys.clone(), rest].concat(), value)),
+                    leaves(value, is_adding)?.into_iter().map(|(rest, value)| ([keys.clone(), rest].concat(), value)),
                 );
             }
             _ => found.push((keys, value)),

@@ -26,7 +26,7 @@ impl Number {
         }
     }
 
-    fn combine(self, other: Number, exact: fn(i64, i64) -> Option<i64>, inexact: fn(f64, f64) -> f64) -> Self {
+    fn combine(self, other: Number, exact: fn(i64, i64) -> Option<i64>, inexact: impl Fn(f64, f64) -> f64) -> Self {
         let whole = if let (Number::Whole(a), Number::Whole(b)) = (self, other) { exact(a, b) } else { None };
         whole.map_or_else(|| Number::Double(inexact(self.double(), other.double())), Number::Whole)
     }
@@ -40,11 +40,12 @@ impl Number {
     }
 }
 
+/// Stops at the first null, so that what follows it cannot fail.
 fn fold<'a>(
     operator: &str,
     values: impl Iterator<Item = Result<Json<'a>, Rejection>>,
     start: i64,
-    step: impl Fn(Number, Number) -> Number,
+    mut step: impl FnMut(Number, Number) -> Number,
 ) -> Calculated {
     let mut total = Number::Whole(start);
     for value in values {
@@ -60,8 +61,13 @@ pub fn add<'a>(values: impl Iterator<Item = Result<Json<'a>, Rejection>>) -> Cal
     fold("$add", values, 0, |total, value| total.combine(value, i64::checked_add, |a, b| a + b))
 }
 
+/// A product that cannot stay exact is taken over doubles from the first factor on.
 pub fn multiply<'a>(values: impl Iterator<Item = Result<Json<'a>, Rejection>>) -> Calculated {
-    fold("$multiply", values, 1, |total, value| total.combine(value, i64::checked_mul, |a, b| a * b))
+    let mut inexact = 1.0;
+    fold("$multiply", values, 1, |total, value| {
+        inexact *= value.double();
+        total.combine(value, i64::checked_mul, |_, _| inexact)
+    })
 }
 
 /// `None` if either is null.

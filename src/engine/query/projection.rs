@@ -26,7 +26,8 @@ fn select(projection: &Projection, including: bool, json: &mut Json<'_>) -> bool
                 Some((_, Projected::Computed(_))) | None => !including,
             })
         }
-        _ => return !including,
+        // What is computed takes the place of a plain value.
+        _ => return !including || computes(projection),
     }
     true
 }
