@@ -12,6 +12,7 @@ mod embedded;
 mod examples;
 mod kills;
 mod limits;
+mod pipelines;
 mod scripted;
 mod state;
 mod support;
