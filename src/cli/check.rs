@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 
 use super::{ConfigFile, Failure};
 use crate::{
-    config::{Broker, Config, Storage},
+    config::{Broker, Config, Loading, Storage},
     model::{
         message::Qos,
         text::{Quoted, quoted_list},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub fn check(file: &ConfigFile) -> Result<(), Failure> {
-    let config = file.load()?;
+    let config = file.load(Loading::default())?;
     let heading = match file.path() {
         Some(path) => format!("{} is valid.", path.display()),
         None => "There is no config file, so the defaults apply.".into(),
@@ -42,7 +42,7 @@ fn describe(config: &Config) -> String {
     if let Some(uplink) = &config.uplink {
         lines.push(format!("Results go to {}.", broker(uplink)));
     }
-    if let Some(rate) = config.uplink.as_ref().unwrap_or(&config.mqtt).max_rate {
+    if let Some(rate) = config.results_broker().max_rate {
         lines.push(format!("It publishes at most {rate} results a second."));
     }
     let Storage { state_dir, sync_interval, max_outbox_bytes } = &config.storage;

@@ -2,6 +2,7 @@
 
 mod capture;
 mod check;
+mod log;
 mod replay;
 mod run;
 
@@ -14,7 +15,7 @@ use std::{
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{self, Config, ConfigError};
+use crate::config::{self, Config, ConfigError, Loading};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -51,8 +52,8 @@ impl ConfigFile {
         config::locate(self.config.as_deref())
     }
 
-    fn load(&self) -> Result<Config, ConfigError> {
-        Config::load(self.path())
+    fn load(&self, loading: Loading<'_>) -> Result<Config, ConfigError> {
+        Config::load(self.path(), loading)
     }
 }
 
@@ -89,7 +90,8 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Failure::Usage(_) => WRONG_USAGE,
         Failure::Output(_) | Failure::Other(_) => FAILED,
     };
-    report(format_args!("error: {failure}"));
+    let level = if log::goes_to_journal() { "<3>" } else { "" };
+    format!("error: {failure}").lines().for_each(|line| report(format_args!("{level}{line}")));
     status.into()
 }
 

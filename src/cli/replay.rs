@@ -11,6 +11,7 @@ use clap::Args;
 
 use super::{ConfigFile, Failure, capture, report};
 use crate::{
+    config::Loading,
     engine::{Engine, Sink},
     model::{
         message::{Input, Message, Payload, Publication},
@@ -37,7 +38,7 @@ pub struct Arguments {
 }
 
 pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
-    let plan = arguments.file.load()?.plan;
+    let plan = arguments.file.load(Loading { offline: true, broker: None })?.plan;
     let path = arguments.input.as_ref().filter(|path| path.as_os_str() != "-");
     let unreadable = |error: io::Error| {
         let name = path.map_or("standard input".into(), |path| path.display().to_string());

@@ -1,12 +1,13 @@
 //! `windrow run`
 
-use std::io;
-
 use clap::Args;
-use tracing::{Level, info};
+use tracing::info;
 
-use super::{ConfigFile, Failure, check};
-use crate::{config::Address, service};
+use super::{ConfigFile, Failure, check, log};
+use crate::{
+    config::{Address, Loading},
+    service,
+};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,19 +22,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     // Parsed here, because clap's error would repeat an address that holds a password.
     let address = arguments.broker.as_deref().map(str::parse::<Address>).transpose();
     let address = address.map_err(|problem| Failure::Usage(format!("--broker: {problem}\n  fix: {}", Address::FIX)))?;
-    let mut config = arguments.file.load()?;
-    if let Some(address) = address {
-        config.mqtt.address = address;
-    }
-    // A program that embeds Windrow may have a subscriber of its own.
-    let _ = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_max_level(Level::INFO)
-        .with_target(false)
-        .with_ansi(false)
-        .log_internal_errors(false)
-        .try_init();
+    let load = || arguments.file.load(Loading { broker: address.as_ref(), offline: false });
+    let config = load()?;
+    log::start();
     let jobs: Vec<_> = config.plan.aggregates.iter().map(check::summary).collect();
     info!("windrow {} on {}: {}", env!("CARGO_PKG_VERSION"), config.mqtt.address, jobs.join("; "));
-    service::run(&config).map_err(|error| Failure::Other(error.to_string()))
+    service::run(config, load).map_err(|error| Failure::Other(error.to_string()))
 }

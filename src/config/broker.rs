@@ -1,10 +1,12 @@
 //! `[mqtt]` and `[uplink]`: where a broker is, and how to speak to it.
 
-use std::{fmt, fs, path::Path, str::FromStr};
+use std::fmt;
 
 use super::{
+    Address, Files,
     error::Fault,
     setting::{Setting, Table},
+    tls::{self, Tls},
 };
 use crate::model::{
     text::without_bom,
@@ -12,14 +14,26 @@ use crate::model::{
     topic::is_forbidden,
 };
 
-pub const KEYS: &[&str] =
-    &["url", "protocol", "keep_alive", "client_id", "username", "password", "password_file", "max_rate"];
-
-const DEFAULT_PORT: u16 = 1883;
+pub const KEYS: &[&str] = &[
+    "url",
+    "protocol",
+    "keep_alive",
+    "client_id",
+    "username",
+    "password",
+    "password_file",
+    "max_rate",
+    "ca_file",
+    "cert_file",
+    "key_file",
+    "alpn",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broker {
     pub address: Address,
+    /// There if the address asks for it.
+    pub tls: Option<Tls>,
     /// `None` tries 5 and then 3.1.1.
     pub protocol: Option<Protocol>,
     pub keep_alive: Millis,
@@ -58,80 +72,44 @@ impl fmt::Debug for Secret {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Address {
-    /// An IPv6 address keeps its brackets.
-    host: String,
-    port: u16,
-}
-
-impl Address {
-    pub const FIX: &str = "write it as mqtt://HOST or mqtt://HOST:PORT";
-
-    pub fn host_and_port(&self) -> (&str, u16) {
-        (self.host.trim_matches(['[', ']']), self.port)
-    }
-}
-
-impl FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.contains('@') {
-            return Err("a user or password belongs in username and password, not in the address");
-        }
-        let uri: http::Uri = text.trim().parse().map_err(|_| "it is not an address")?;
-        match uri.scheme_str().map(str::to_lowercase).as_deref() {
-            Some("mqtt" | "tcp") => {}
-            Some("mqtts" | "ws" | "wss") => return Err("this version speaks plain TCP only"),
-            _ => return Err("it does not start with mqtt://"),
-        }
-        let host = uri.host().filter(|host| !host.is_empty()).ok_or("it has no host")?;
-        let port = match uri.port_u16() {
-            None if uri.authority().is_some_and(|authority| authority == host) => DEFAULT_PORT,
-            Some(port) if port > 0 => port,
-            _ => return Err("the port must be from 1 to 65535"),
-        };
-        if uri.path_and_query().is_some_and(|rest| rest != "/") {
-            return Err("nothing may follow the port; topics belong in subscribe");
-        }
-        Ok(Address { host: host.to_lowercase(), port })
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "mqtt://{}:{}", self.host, self.port)
-    }
-}
-
-pub fn read(table: &Table<'_>, folder: &Path) -> Result<Broker, Fault> {
+/// `address` goes before the table's own.
+pub fn read(table: &Table<'_>, address: Option<&Address>, files: Files<'_>) -> Result<Broker, Fault> {
     let protocols = [("auto", None), ("5", Some(Protocol::V5)), ("3.1.1", Some(Protocol::V311))];
-    let address = table.read("url", |url| url.parsed(Address::FIX, str::parse))?;
+    let url = table.read("url", |url| url.parsed(Address::FIX, str::parse))?;
+    let address = address.cloned().or(url).unwrap_or_default();
+    if !address.is_tls {
+        table.refuse(tls::KEYS, "without TLS, which needs mqtts:// or wss:// in url")?;
+    }
     let username = table.read("username", identifier)?;
     if username.is_none() {
         table.refuse(&["password", "password_file"], "without username")?;
     }
     Ok(Broker {
-        address: address.unwrap_or_else(|| Address { host: "localhost".into(), port: DEFAULT_PORT }),
+        tls: if address.is_tls { tls::read(table, files)? } else { None },
+        address,
         protocol: table.read("protocol", |protocol| protocol.choice(&protocols))?.flatten(),
         keep_alive: table.read("keep_alive", keep_alive)?.unwrap_or(60 * SECOND),
         client_id: table.read("client_id", identifier)?,
         username,
-        password: password(table, folder)?,
+        password: password(table, files)?,
         max_rate: table.read("max_rate", max_rate)?,
     })
 }
 
 /// `mqtt` is what `mqtt_table` gave.
-pub fn read_uplink(table: &Table<'_>, mqtt: &Broker, mqtt_table: &Table<'_>, folder: &Path) -> Result<Broker, Fault> {
+pub fn read_uplink(
+    table: &Table<'_>,
+    mqtt: &Broker,
+    mqtt_table: &Table<'_>,
+    files: Files<'_>,
+) -> Result<Broker, Fault> {
     if table.get("url").is_none() {
         return Err(table.fault("url", "[uplink] needs the address of its broker", Address::FIX));
     }
     if mqtt.max_rate.is_some() {
         return Err(mqtt_table.fault("max_rate", "results go to [uplink], so it cannot take effect", "move it there"));
     }
-    let uplink = read(table, folder)?;
+    let uplink = read(table, None, files)?;
     if uplink.address == mqtt.address && uplink.client_id.is_some() && uplink.client_id == mqtt.client_id {
         return Err(table.fault("client_id", "[mqtt] uses it on the same broker", "choose another"));
     }
@@ -166,15 +144,14 @@ fn identifier(setting: Setting<'_>) -> Result<String, Fault> {
     })
 }
 
-fn password(table: &Table<'_>, folder: &Path) -> Result<Option<Secret>, Fault> {
+fn password(table: &Table<'_>, files: Files<'_>) -> Result<Option<Secret>, Fault> {
     let (setting, text) = match (table.get("password"), table.get("password_file")) {
         (None, None) => return Ok(None),
         (Some(_), Some(file)) => return Err(file.fault("password is set too", "remove one of the two")),
         (Some(password), None) => (password, password.text()?.to_owned()),
         (None, Some(file)) => {
-            let text = fs::read_to_string(folder.join(file.text()?)).map_err(|error| {
-                file.fault(&format!("cannot read it: {error}"), "name a text file that this user may read")
-            })?;
+            let text = String::from_utf8(files.read(file)?)
+                .map_err(|_| file.fault("it is not UTF-8 text", "save it as UTF-8"))?;
             (file, without_bom(&text).trim_end_matches(['\r', '\n']).to_owned())
         }
     };

@@ -35,7 +35,7 @@ impl Fault {
         let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
         let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
         let line = text[line_start..].lines().next().unwrap_or_default().trim();
-        let may_hold_secret = line.contains('@') || line.to_lowercase().contains("pas");
+        let may_hold_secret = line.contains(['@', '?']) || line.to_lowercase().contains("pas");
         let shown = if may_hold_secret { line.split(['=', ':', ' ']).next().unwrap_or_default() } else { line };
         let fix = match line {
             _ if line.contains(['“', '”', '‘', '’']) => "use straight quotes, \" or '",

@@ -1,6 +1,7 @@
 //! Reads the TOML file once, into types that cannot be invalid. An error names the line, the key, the value and the
 //! likely fix.
 
+mod address;
 mod aggregate;
 mod arrangement;
 mod broker;
@@ -21,6 +22,7 @@ mod service;
 mod setting;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod zone;
 
 use std::{fs, path::Path};
@@ -28,11 +30,15 @@ use std::{fs, path::Path};
 use toml::de::DeTable;
 
 pub use self::{
-    broker::{Address, Broker, Protocol},
+    address::Address,
+    broker::{Broker, Protocol},
     error::ConfigError,
     service::Storage,
 };
-use self::{error::Fault, setting::Table};
+use self::{
+    error::Fault,
+    setting::{Setting, Table},
+};
 use crate::{model::text::without_bom, plan::Plan};
 
 const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
@@ -54,17 +60,53 @@ pub fn locate(file: Option<&Path>) -> Option<&Path> {
     file.or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|file| file.try_exists().unwrap_or(true)))
 }
 
+/// How a config is read.
+#[derive(Clone, Copy, Default)]
+pub struct Loading<'a> {
+    /// Takes the place of `url` in `[mqtt]`.
+    pub broker: Option<&'a Address>,
+    /// Leaves passwords and certificates unread, for a command that connects to nothing and may not be allowed to.
+    pub offline: bool,
+}
+
+/// The files that a config names.
+#[derive(Clone, Copy)]
+struct Files<'a> {
+    folder: &'a Path,
+    are_read: bool,
+}
+
+impl Files<'_> {
+    fn read(self, setting: Setting<'_>) -> Result<Vec<u8>, Fault> {
+        let path = self.folder.join(setting.text()?);
+        let contents = if self.are_read { fs::read(path) } else { Ok(Vec::new()) };
+        contents
+            .map_err(|error| setting.fault(&format!("cannot read it: {error}"), "name a file that this user may read"))
+    }
+}
+
 impl Config {
-    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
-        let Some(file) = file else { return Config::parse("", Path::new("defaults")) };
+    pub fn load(file: Option<&Path>, loading: Loading<'_>) -> Result<Self, ConfigError> {
+        let Some(file) = file else { return Config::parse_with("", Path::new("defaults"), loading) };
         let text = fs::read_to_string(file).map_err(|error| ConfigError::unreadable(file, &error))?;
-        Config::parse(&text, file)
+        Config::parse_with(&text, file, loading)
+    }
+
+    #[cfg(test)]
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        Config::parse_with(text, file, Loading::default())
+    }
+
+    /// The broker that results go to.
+    pub fn results_broker(&self) -> &Broker {
+        self.uplink.as_ref().unwrap_or(&self.mqtt)
     }
 
     /// `file` names the text in errors, and relative paths start at its folder.
-    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
-        let text = without_bom(text);
-        read(text, file.parent().unwrap_or(file)).map_err(|fault| fault.locate(file, text))
+    fn parse_with(text: &str, file: &Path, loading: Loading<'_>) -> Result<Self, ConfigError> {
+        let (text, files) =
+            (without_bom(text), Files { folder: file.parent().unwrap_or(file), are_read: !loading.offline });
+        read(text, loading.broker, files).map_err(|fault| fault.locate(file, text))
     }
 }
 
@@ -78,13 +120,13 @@ fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -
     read(&Table::root(text, document.get_ref())?)
 }
 
-fn read(text: &str, folder: &Path) -> Result<Config, Fault> {
+fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {
     with_root(text, |root| {
         let mqtt_table = root.table("mqtt", broker::KEYS)?;
-        let mqtt = broker::read(&mqtt_table, folder)?;
-        let uplink = root
-            .read("uplink", |uplink| broker::read_uplink(&uplink.table(broker::KEYS)?, &mqtt, &mqtt_table, folder))?;
-        let storage = service::read_storage(&root.table("service", service::KEYS)?, folder)?;
+        let mqtt = broker::read(&mqtt_table, address, files)?;
+        let uplink =
+            root.read("uplink", |uplink| broker::read_uplink(&uplink.table(broker::KEYS)?, &mqtt, &mqtt_table, files))?;
+        let storage = service::read_storage(&root.table("service", service::KEYS)?, files.folder)?;
         let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
         Ok(Config { mqtt, uplink, storage, plan, plan_text: plan_text(text)? })
     })

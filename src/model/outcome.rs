@@ -74,7 +74,7 @@ impl Reason {
             Reason::NoBirth => ("no birth", "restart the edge node, so that it sends its birth again"),
             Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
             Reason::NoRecordKey => ("no record key", "set record_key to a property that holds text or a number"),
-            Reason::QueryFailed => ("pipeline failed", "guard the expression with $match or $cond"),
+            Reason::QueryFailed => ("pipeline failed", "keep such messages out with an earlier $match"),
             Reason::Unmergeable => {
                 ("cannot be merged", "match mergeable, statistics, sample_interval and timezone with the producers")
             }

@@ -11,7 +11,6 @@ use std::{
 use bytes::{Buf, BytesMut};
 use tokio::{
     io::{AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::TcpStream,
     time::{Instant, Interval, MissedTickBehavior, interval_at},
 };
 
@@ -19,6 +18,7 @@ use super::{
     Code, Error, Options, Received,
     decode::{Decoder, Packet},
     encode,
+    transport::Socket,
 };
 use crate::{
     config::Protocol,
@@ -88,7 +88,7 @@ impl KeepAlive {
 }
 
 pub struct Connection {
-    socket: TcpStream,
+    socket: Socket,
     protocol: Protocol,
     session_present: bool,
     limits: Limits,
@@ -102,7 +102,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn establish(socket: TcpStream, protocol: Protocol, options: &Options) -> Result<Self, Error> {
+    pub(super) async fn establish(socket: Socket, protocol: Protocol, options: &Options) -> Result<Self, Error> {
         let mut connection = Connection {
             socket,
             protocol,
@@ -170,8 +170,21 @@ impl Connection {
         encode::unsubscribe(self.protocol, self.next_packet_id(), filter, &mut self.unsent);
     }
 
+    pub fn unanswered_subscriptions(&self) -> usize {
+        self.subscribing.len()
+    }
+
     pub fn acknowledge(&mut self, packet_id: u16) {
         encode::acknowledge(packet_id, &mut self.unsent);
+    }
+
+    pub(super) fn set_max_payload(&mut self, bytes: u64) {
+        self.decoder.max_payload_bytes = bytes as usize;
+    }
+
+    /// No answer for the results in flight will be reported.
+    pub fn abandon_results(&mut self) {
+        self.in_flight.clear();
     }
 
     pub fn results_in_flight(&self) -> usize {
@@ -284,7 +297,7 @@ impl Connection {
             }
             self.keep_alive.sent = true;
         }
-        Poll::Ready(Ok(()))
+        Pin::new(&mut self.socket).poll_flush(context).map_err(Error::from)
     }
 
     fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {

@@ -68,7 +68,7 @@ impl Received {
 
 pub struct Decoder {
     protocol: Protocol,
-    max_payload_bytes: usize,
+    pub max_payload_bytes: usize,
     /// A message whose payload is being dropped, and the bytes of it that are still to come.
     skipping: Option<(Received, usize)>,
 }

@@ -2,14 +2,22 @@
 
 use std::{fmt, io};
 
+use super::tls_advice;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
+    #[error("{0}")]
+    Tls(String),
+    #[error("it is no WebSocket for MQTT: {0}; check the port and path in url")]
+    WebSocket(String),
     #[error("no answer in time")]
     NoAnswer,
     #[error("the broker closed the connection")]
     Closed,
+    #[error("the broker hung up without an answer; check that the scheme in url suits the port{0}")]
+    Ungreeted(&'static str),
     #[error("the broker refused: {0}")]
     Refused(Code),
     #[error("the broker disconnected us: {0}")]
@@ -18,7 +26,27 @@ pub enum Error {
     Malformed(String),
 }
 
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(tls) => Error::Tls(tls_advice::explain(tls)),
+            None if error.kind() == io::ErrorKind::UnexpectedEof => Error::Closed,
+            None => Error::Io(error),
+        }
+    }
+}
+
 impl Error {
+    /// A plain MQTT port hangs up on TLS's greeting.
+    pub fn of_tls_handshake(error: io::Error) -> Self {
+        match Error::from(error) {
+            error if error.may_be_objection() => {
+                Error::Tls(format!("{error} in the handshake: perhaps {}", tls_advice::NOT_TLS))
+            }
+            error => error,
+        }
+    }
+
     pub fn malformed(detail: impl fmt::Display) -> Self {
         Error::Malformed(detail.to_string())
     }
@@ -29,7 +57,12 @@ impl Error {
             Error::Closed => true,
             Error::Io(error) => matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe),
             Error::Disconnected(Code(code)) => matches!(code, 0x80..=0x83 | 0x87 | 0x90 | 0x95 | 0x99..=0x9b),
-            Error::NoAnswer | Error::Refused(_) | Error::Malformed(_) => false,
+            Error::NoAnswer
+            | Error::Ungreeted(_)
+            | Error::Tls(_)
+            | Error::WebSocket(_)
+            | Error::Refused(_)
+            | Error::Malformed(_) => false,
         }
     }
 }

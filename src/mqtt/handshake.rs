@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use tokio::{net::TcpStream, time::timeout};
 
-use super::{Code, Connection, Error};
+use super::{
+    Connection, Error,
+    transport::{self, Socket},
+};
 use crate::config::{Broker, Protocol};
 
 /// A broker that has taken the socket answers as soon as it can, so patience here delays nothing.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Options {
     pub broker: Broker,
     pub client_id: String,
@@ -25,14 +28,22 @@ pub async fn connect(options: Options) -> Result<Connection, Error> {
     let socket = open(&options).await?;
     let attempt = greet(socket, options.broker.protocol.unwrap_or(Protocol::V5), &options).await;
     // An old broker refuses 5, hangs up, or says nothing.
-    let may_be_old = |error: &Error| !matches!(error, Error::Refused(code) if !Code::may_mean_old_broker(*code));
+    let may_be_old = |error: &Error| match error {
+        Error::Refused(code) => code.may_mean_old_broker(),
+        other => !matches!(other, Error::Tls(_)),
+    };
     if options.broker.protocol.is_none() && attempt.as_ref().is_err_and(may_be_old) {
         return greet(open(&options).await?, Protocol::V311, &options).await;
     }
     attempt
 }
 
-async fn open(options: &Options) -> Result<TcpStream, Error> {
+async fn open(options: &Options) -> Result<Socket, Error> {
+    let tcp = open_tcp(options).await?;
+    timeout(ANSWER_TIMEOUT, transport::wrap(tcp, &options.broker)).await.map_err(|_| Error::NoAnswer)?
+}
+
+async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
     let no_answer = |_| Error::NoAnswer;
     let lookup = tokio::net::lookup_host(options.broker.address.host_and_port());
     let addresses: Vec<_> = timeout(ANSWER_TIMEOUT, lookup).await.map_err(no_answer)??.collect();
@@ -49,6 +60,12 @@ async fn open(options: &Options) -> Result<TcpStream, Error> {
     outcome
 }
 
-async fn greet(socket: TcpStream, protocol: Protocol, options: &Options) -> Result<Connection, Error> {
-    timeout(ANSWER_TIMEOUT, Connection::establish(socket, protocol, options)).await.map_err(|_| Error::NoAnswer)?
+async fn greet(socket: Socket, protocol: Protocol, options: &Options) -> Result<Connection, Error> {
+    let greeted = timeout(ANSWER_TIMEOUT, Connection::establish(socket, protocol, options)).await;
+    // Under TLS 1.3 a client certificate is judged after the handshake, and the alert is often lost in the hang-up.
+    let or_else =
+        if options.broker.tls.is_some() { ", and that it accepts our client certificate (cert_file)" } else { "" };
+    greeted
+        .map_err(|_| Error::NoAnswer)?
+        .map_err(|error| if error.may_be_objection() { Error::Ungreeted(or_else) } else { error })
 }

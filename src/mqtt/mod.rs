@@ -10,6 +10,8 @@ mod decode;
 mod encode;
 mod error;
 mod handshake;
+mod tls_advice;
+mod transport;
 
 use std::{pin::Pin, time::Duration};
 
@@ -35,7 +37,7 @@ pub struct Link {
 }
 
 enum State {
-    Connecting(Pin<Box<dyn Future<Output = Result<Connection, Error>>>>),
+    Connecting(Pin<Box<dyn Future<Output = Result<Connection, Error>> + Send>>),
     Up { connection: Box<Connection>, since: Instant },
 }
 
@@ -57,6 +59,15 @@ impl Link {
 
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// Takes over what can change without a new connection. Returns false if there is more to `options` than that.
+    pub fn follow(&mut self, options: &Options) -> bool {
+        (self.options.max_payload_bytes, self.options.broker.max_rate) =
+            (options.max_payload_bytes, options.broker.max_rate);
+        self.connection().into_iter().for_each(|connection| connection.set_max_payload(options.max_payload_bytes));
+        // An attempt that is under way has the old options.
+        self.options == *options && self.connection().is_some()
     }
 
     pub fn connection(&mut self) -> Option<&mut Connection> {

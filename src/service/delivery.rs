@@ -53,6 +53,15 @@ impl Delivery {
         }
     }
 
+    pub fn set_max_rate(&mut self, max_rate: Option<f64>) {
+        self.pace = Pace::new(max_rate);
+    }
+
+    /// Results go to another connection now.
+    pub fn start_over(&mut self) {
+        (self.next, self.rewinding, self.strikes) = (0, false, 0);
+    }
+
     pub fn send_no_more(&mut self) {
         self.stopping = true;
     }

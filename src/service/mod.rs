@@ -9,7 +9,9 @@ mod delivery;
 mod identity;
 mod pace;
 mod peer;
+mod reload;
 mod subscriptions;
+mod systemd;
 mod tally;
 mod throttle;
 
@@ -23,9 +25,11 @@ use tokio::{
 use tracing::{error, info, warn};
 
 pub use self::clock::wall_time;
-use self::{clock::Clock, delivery::Delivery, peer::Peer, subscriptions::Subscriptions, tally::Tally};
+use self::{
+    clock::Clock, delivery::Delivery, peer::Peer, subscriptions::Subscriptions, systemd::Systemd, tally::Tally,
+};
 use crate::{
-    config::Config,
+    config::{Config, ConfigError},
     model::{
         message::Input,
         time::{Millis, Now, SECOND, spell, to_duration},
@@ -47,17 +51,21 @@ pub enum Error {
     Start(#[from] io::Error),
 }
 
-/// Runs until SIGTERM or SIGINT.
-pub fn run(config: &Config) -> Result<(), Error> {
+/// Runs until SIGTERM or SIGINT. At SIGHUP it follows the config that `reload` gives.
+pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hang_up = signal(SignalKind::hangup())?;
         let mut service = Service::new(config)?;
+        service.show_status();
+        service.systemd.ready();
         loop {
             tokio::select! {
                 biased;
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
+                _ = hang_up.recv() => service.reload(reload()),
                 () = service.turn() => {}
             }
         }
@@ -76,6 +84,8 @@ enum Role {
 }
 
 struct Service {
+    config: Config,
+    systemd: Systemd,
     clock: Clock,
     store: Store,
     /// The journal is synced on another thread, because a slow card would otherwise starve the broker's window.
@@ -88,9 +98,9 @@ struct Service {
 }
 
 impl Service {
-    fn new(config: &Config) -> Result<Self, Error> {
+    fn new(config: Config) -> Result<Self, Error> {
         let clock = Clock::start();
-        let store = Store::open(config, Arc::new(RealDisk), clock.now())?;
+        let store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
         let waiting = match store.results_waiting() {
             0 => String::new(),
             count => format!(", with {count} results to send"),
@@ -101,10 +111,12 @@ impl Service {
             store,
             syncing: None,
             tally: Tally::new(&config.plan),
-            delivery: Delivery::new(config.uplink.as_ref().unwrap_or(&config.mqtt).max_rate),
+            delivery: Delivery::new(config.results_broker().max_rate),
             subscriptions: Subscriptions::new(&config.plan),
-            source: Peer::source(config),
-            uplink: Peer::uplink(config),
+            source: Peer::source(&config),
+            uplink: Peer::uplink(&config),
+            systemd: Systemd::new(),
+            config,
         })
     }
 
@@ -143,7 +155,9 @@ impl Service {
         // A checkpoint or a large close takes time.
         let now = self.clock.now();
         let close_in = self.store.engine().time_until_due(now).map(|time| time.min(CLOCK_CHECK));
-        let deadlines = [send_at, store_at, self.tally.review_at()].into_iter().flatten();
+        let deadlines = [send_at, store_at, self.tally.review_at(), self.systemd.feed_watchdog(now.monotonic)]
+            .into_iter()
+            .flatten();
         deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min()
     }
 
@@ -156,14 +170,19 @@ impl Service {
                 if role == Role::Source {
                     self.begin_session(now);
                 }
+                self.show_status();
                 self.take_incoming(role, now)
             }
             Event::Exchanged => self.take_incoming(role, now),
-            Event::Failed(error) => return self.peer(role).failed(&error),
+            Event::Failed(error) => {
+                self.peer(role).failed(&error);
+                return self.show_status();
+            }
             Event::Lost(error) => Err(error),
         };
         let Err(error) = outcome else { return };
         let in_flight = self.peer(role).lost(&error);
+        self.show_status();
         if role == Role::Uplink || self.uplink.is_none() {
             self.delivery.connection_lost(&error, in_flight, &mut self.store, now);
         }
@@ -171,6 +190,11 @@ impl Service {
             self.tally.not_listening();
             self.give(now, Input::Disconnected);
         }
+    }
+
+    fn show_status(&mut self) {
+        let uplink = self.uplink.as_mut().map(|uplink| format!("; uplink {}", uplink.describe())).unwrap_or_default();
+        self.systemd.set_status(self.source.describe() + &uplink);
     }
 
     fn begin_session(&mut self, now: Now) {
@@ -229,6 +253,7 @@ impl Service {
         }
     }
 
+    /// Without an uplink, the source has both roles.
     fn peer(&mut self, role: Role) -> &mut Peer {
         self.uplink.as_mut().filter(|_| role == Role::Uplink).unwrap_or(&mut self.source)
     }
@@ -239,6 +264,7 @@ impl Service {
 
     /// Open windows are stored, and not published.
     async fn stop(mut self) {
+        self.systemd.stopping();
         self.delivery.send_no_more();
         let settle = async {
             while self.connection(Role::Uplink).is_some_and(|connection| connection.results_in_flight() > 0) {

@@ -38,6 +38,26 @@ impl Peer {
         }
     }
 
+    /// Returns false if `other` has to take its place.
+    pub fn follow(&mut self, other: &Peer) -> bool {
+        self.link.follow(other.link.options())
+    }
+
+    /// Says goodbye in the background.
+    pub fn retire(mut self) {
+        tokio::spawn(async move { tokio::time::timeout(super::STOP_PATIENCE, self.close()).await });
+    }
+
+    /// For `systemctl status`.
+    pub fn describe(&mut self) -> String {
+        let address = self.link.options().broker.address.clone();
+        match (self.link.connection(), &self.failure) {
+            (Some(_), _) => format!("connected to {address}"),
+            (None, Some(failure)) => format!("cannot connect to {address}: {failure}"),
+            (None, None) => format!("connecting to {address}"),
+        }
+    }
+
     pub fn connected(&mut self) {
         self.failure = None;
         let address = self.link.options().broker.address.clone();

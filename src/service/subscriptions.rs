@@ -28,15 +28,17 @@ impl Subscriptions {
         }
     }
 
+    pub fn follow(&mut self, plan: &Plan) {
+        (self.wanted, self.with_retained) = (plan.subscriptions(), plan.wants_retained());
+    }
+
     /// Asks even if the session goes on, since the broker may have rolled back. `stale` filters go first, so that none
     /// overlaps a new one.
     pub fn request(&mut self, connection: &mut Connection, stale: &[String]) {
-        if connection.session_present() {
-            stale.iter().for_each(|filter| connection.unsubscribe(filter));
-        }
+        stale.iter().for_each(|filter| connection.unsubscribe(filter));
         self.wanted.iter().for_each(|filter| connection.subscribe(filter, self.with_retained));
         self.granted.clear();
-        self.unanswered = self.wanted.len();
+        self.unanswered = connection.unanswered_subscriptions();
     }
 
     /// Returns true when this was the last answer, and there is something to listen to.

@@ -42,12 +42,20 @@ struct Counts {
 
 impl Tally {
     pub fn new(plan: &Plan) -> Self {
-        let counts = |aggregate: &Aggregate| Counts {
-            name: Quoted(&aggregate.name).to_string(),
-            subscribe: quoted_list(aggregate.route.filters().map(Filter::to_string)),
-            ..Counts::default()
+        let mut tally = Tally { aggregates: Vec::new(), review_at: None };
+        tally.follow(plan);
+        tally
+    }
+
+    /// An aggregate keeps its counts for as long as it keeps its name.
+    pub fn follow(&mut self, plan: &Plan) {
+        let mut earlier = std::mem::take(&mut self.aggregates);
+        let counts = |aggregate: &Aggregate| {
+            let name = Quoted(&aggregate.name).to_string();
+            let counts = earlier.extract_if(.., |counts| counts.name == name).next().unwrap_or_default();
+            Counts { name, subscribe: quoted_list(aggregate.route.filters().map(Filter::to_string)), ..counts }
         };
-        Tally { aggregates: plan.aggregates.iter().map(counts).collect(), review_at: None }
+        self.aggregates = plan.aggregates.iter().map(counts).collect();
     }
 
     pub fn count(&mut self, aggregate: usize, outcome: Outcome, topic: &str, monotonic: Millis) {

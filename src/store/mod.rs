@@ -106,14 +106,26 @@ impl Store {
     pub fn open(config: &Config, disk: Arc<dyn Disk>, now: Now) -> Result<Self, OpenError> {
         let mut store = recovery::recover(config, disk)?;
         store.handle(now, Input::Started, &mut |_, _| ());
+        store.reconfigure(config, now);
+        Ok(store)
+    }
+
+    /// Moves over to `config`, whose `state_dir` must be the same. A journal never spans two configs.
+    pub fn reconfigure(&mut self, config: &Config, now: Now) {
+        // If the checkpoint fails, the journal should at least be whole.
+        if let Health::Storing(journal) = &mut self.health
+            && let Err(error) = journal.write(now.monotonic, self.folder.disk())
+        {
+            self.fail(&error, now);
+        }
+        (self.settings, self.outbox.max_bytes) = (config.storage.clone(), config.storage.max_outbox_bytes);
         let mut sink =
-            Results { outbox: &mut store.outbox, database: &mut store.database, observer: &mut |_, _| (), bytes: 0 };
-        for name in store.engine.adopt(&config.plan, &mut sink) {
+            Results { outbox: &mut self.outbox, database: &mut self.database, observer: &mut |_, _| (), bytes: 0 };
+        for name in self.engine.adopt(&config.plan, &mut sink) {
             info!("aggregate {} was changed or removed, so what it held is published as partial", Quoted(&name));
         }
-        store.head.adopt(config);
-        store.checkpoint(now);
-        Ok(store)
+        self.head.adopt(config);
+        self.checkpoint(now);
     }
 
     pub fn engine(&self) -> &Engine {

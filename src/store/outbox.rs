@@ -80,7 +80,7 @@ impl Page {
 }
 
 pub struct Outbox {
-    max_bytes: u64,
+    pub max_bytes: u64,
     /// Everything before this sequence number is settled or dropped.
     first: u64,
     /// Oldest first; those in the database come before those in memory. Damage can leave holes between them.

@@ -1,0 +1,66 @@
+//! SIGHUP: the running service follows the config, and keeps all that the edit leaves alone.
+
+use tracing::{error, info, warn};
+
+use super::{Role, Service, peer::Peer};
+use crate::{
+    config::{Config, ConfigError},
+    model::{message::Input, time::Now},
+};
+
+impl Service {
+    pub(super) fn reload(&mut self, loaded: Result<Config, ConfigError>) {
+        self.systemd.reloading();
+        match loaded {
+            Ok(config) => self.follow(config),
+            Err(error) => error!("not reloaded, so all goes on as before: {}", error.to_string().replace("\n ", ";")),
+        }
+        self.systemd.ready();
+    }
+
+    fn follow(&mut self, mut config: Config) {
+        let now = self.clock.now();
+        if config.storage.state_dir != self.config.storage.state_dir {
+            warn!("a new state_dir takes effect only at a restart");
+            config.storage.state_dir.clone_from(&self.config.storage.state_dir);
+        }
+        self.give(now, Input::Timeout);
+        self.store.reconfigure(&config, now);
+        self.tally.follow(&config.plan);
+        self.delivery.set_max_rate(config.results_broker().max_rate);
+        self.subscriptions.follow(&config.plan);
+        let old = std::mem::replace(&mut self.config, config);
+        if !self.follow_brokers(now)
+            && old.plan.aggregates != self.config.plan.aggregates
+            && let Some(connection) = self.source.link.connection()
+        {
+            // New aggregates start listening at the answer, and continuous ones get the retained messages.
+            self.subscriptions.request(connection, self.store.stale_filters());
+        }
+        self.show_status();
+        info!("reloaded the config");
+    }
+
+    /// Returns whether the source is a new connection.
+    fn follow_brokers(&mut self, now: Now) -> bool {
+        let (source, uplink) = (Peer::source(&self.config), Peer::uplink(&self.config));
+        let is_new_source = !self.source.follow(&source);
+        let is_new_uplink = match (&mut self.uplink, &uplink) {
+            (Some(own), Some(other)) => !own.follow(other),
+            (own, other) => own.is_some() != other.is_some(),
+        };
+        if is_new_uplink || is_new_source && uplink.is_none() {
+            self.connection(Role::Uplink).into_iter().for_each(|connection| connection.abandon_results());
+            self.delivery.start_over();
+        }
+        if is_new_uplink && let Some(old) = std::mem::replace(&mut self.uplink, uplink) {
+            old.retire();
+        }
+        if is_new_source {
+            self.tally.not_listening();
+            self.give(now, Input::Disconnected);
+            std::mem::replace(&mut self.source, source).retire();
+        }
+        is_new_source
+    }
+}
