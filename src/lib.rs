@@ -4,8 +4,10 @@
 
 mod cli;
 mod config;
+mod discover;
 mod engine;
 mod model;
+mod monitor;
 mod mqtt;
 mod plan;
 mod service;

@@ -9,8 +9,10 @@ const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("engine", &["model", "plan"]),
     ("store", &["model", "plan", "config", "engine"]),
     ("mqtt", &["model", "config"]),
-    ("service", &["model", "plan", "config", "engine", "store", "mqtt"]),
-    ("cli", &["model", "plan", "config", "engine", "store", "mqtt", "service"]),
+    ("monitor", &["model"]),
+    ("discover", &["model", "plan", "config", "engine"]),
+    ("service", &["model", "plan", "config", "engine", "store", "mqtt", "monitor"]),
+    ("cli", &["model", "plan", "config", "engine", "store", "mqtt", "monitor", "discover", "service"]),
 ];
 
 /// The path and the code, without comments and tests, of each file in a module.

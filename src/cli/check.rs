@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 
 use super::{ConfigFile, Failure};
 use crate::{
-    config::{Broker, Config, Loading, Storage},
+    config::{Broker, Config, Loading, Monitoring, Storage},
     model::{
         message::Qos,
         text::{Quoted, quoted_list},
@@ -52,6 +52,10 @@ fn describe(config: &Config) -> String {
         ByteSize(*max_outbox_bytes),
         state_dir.display(),
     ));
+    let Monitoring { status_topic, reject_topic, metrics_listen } = &config.monitoring;
+    lines.extend(status_topic.iter().map(|topic| format!("It says online or offline on {}.", Quoted(topic))));
+    lines.extend(reject_topic.iter().map(|topic| format!("It reports rejections on {}.", Quoted(topic))));
+    lines.extend(metrics_listen.map(|address| format!("It serves /metrics and /health on {address}.")));
     for aggregate in &config.plan.aggregates {
         lines.push(format!("\nThe aggregate {}", Quoted(&aggregate.name)));
         lines.extend(input(aggregate).into_iter().chain(output(aggregate)).map(|line| format!("  - {line}")));

@@ -2,9 +2,15 @@
 
 mod capture;
 mod check;
+mod discover;
+#[cfg(test)]
+mod generated;
+mod listener;
 mod log;
 mod replay;
 mod run;
+mod status;
+mod watch;
 
 use std::{
     ffi::OsString,
@@ -15,7 +21,7 @@ use std::{
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{self, Config, ConfigError, Loading};
+use crate::config::{self, Address, Config, ConfigError, Loading};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -24,7 +30,18 @@ const BAD_CONFIG: u8 = 78;
 
 /// Statistics per group over MQTT sensor messages.
 #[derive(Parser)]
-#[command(name = "windrow", version)]
+#[command(
+    name = "windrow",
+    version,
+    after_help = "Examples:
+  windrow discover > windrow.toml     Write a config for the traffic on localhost
+  windrow check -c windrow.toml       See what it will do
+  windrow run -c windrow.toml         Run it
+  windrow watch -c windrow.toml       See its results as they come
+  windrow status -c windrow.toml      Find out why nothing comes
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 78 bad config"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,11 +50,38 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the service
-    Run(run::Arguments),
+    #[command(after_help = "Examples:
+  windrow run -c windrow.toml
+  windrow run --broker mqtt://192.168.1.10")]
+    Run(Connecting),
     /// Validate the config offline, and say what it will do
+    #[command(after_help = "Example:
+  windrow check -c windrow.toml")]
     Check(ConfigFile),
     /// Run the same engine over a file, with no broker and no stored state
+    #[command(after_help = r#"Examples:
+  echo '{"name":"boiler","value":21}' | windrow replay
+  mosquitto_sub -t 'sensors/#' -F %j -W 600 > capture.jsonl
+  windrow replay --capture -c windrow.toml capture.jsonl"#)]
     Replay(replay::Arguments),
+    /// Ask the running service how it is doing, and what to change
+    #[command(after_help = "Examples:
+  sudo windrow status
+  windrow status -c windrow.toml --json | jq .outbox")]
+    Status(status::Arguments),
+    /// Show results as they come, in a live table
+    #[command(after_help = "Keys: arrows, PgUp, PgDn, Home and End scroll; / filters; s sorts; r reverses; q quits.
+When the output is no terminal, it prints one line for each result.
+
+Examples:
+  windrow watch -c windrow.toml
+  windrow watch | grep boiler")]
+    Watch(Connecting),
+    /// Listen to a broker's traffic, and print a config for it
+    #[command(after_help = "Examples:
+  windrow discover --broker mqtt://192.168.1.10 > windrow.toml
+  windrow discover -c login.toml --seconds 330 > windrow.toml")]
+    Discover(discover::Arguments),
 }
 
 #[derive(Args)]
@@ -54,6 +98,28 @@ impl ConfigFile {
 
     fn load(&self, loading: Loading<'_>) -> Result<Config, ConfigError> {
         Config::load(self.path(), loading)
+    }
+}
+
+/// The arguments of a command that connects to a broker.
+#[derive(Args)]
+struct Connecting {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// The broker that sensors publish to, instead of the config's url, as in mqtt://HOST:1883
+    #[arg(long, value_name = "URL")]
+    broker: Option<String>,
+}
+
+impl Connecting {
+    /// Parsed here, because clap's error would repeat an address that holds a password.
+    fn address(&self) -> Result<Option<Address>, Failure> {
+        let address = self.broker.as_deref().map(str::parse).transpose();
+        address.map_err(|problem| Failure::Usage(format!("--broker: {problem}\n  fix: {}", Address::FIX)))
+    }
+
+    fn load(&self) -> Result<Config, Failure> {
+        Ok(self.file.load(Loading { broker: self.address()?.as_ref(), offline: false })?)
     }
 }
 
@@ -81,6 +147,9 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(file) => check::check(&file),
         Command::Replay(arguments) => replay::replay(&arguments),
+        Command::Status(arguments) => status::status(&arguments),
+        Command::Watch(arguments) => watch::watch(&arguments),
+        Command::Discover(arguments) => discover::discover(&arguments),
     };
     let Err(failure) = failure else { return ExitCode::SUCCESS };
     let status = match &failure {

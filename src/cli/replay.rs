@@ -2,21 +2,22 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Read, StdoutLock, Write},
-    path::PathBuf,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, StdoutLock, Write},
+    path::{Path, PathBuf},
 };
 
 use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{ConfigFile, Failure, capture, report};
 use crate::{
-    config::Loading,
+    config::{Config, Loading, Monitoring},
     engine::{Engine, Sink},
     model::{
         message::{Input, Message, Payload, Publication},
         outcome::{Outcome, Reason, Rejection},
-        text::Quoted,
+        text::{Quoted, counted},
         time::{Now, Timestamp},
     },
     plan::Plan,
@@ -25,6 +26,7 @@ use crate::{
 };
 
 const REJECTIONS_SHOWN: u64 = 20;
+const LARGE_FILE_BYTES: u64 = 4 * 1024 * 1024;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,7 +40,8 @@ pub struct Arguments {
 }
 
 pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
-    let plan = arguments.file.load(Loading { offline: true, broker: None })?.plan;
+    let config = arguments.file.load(Loading { offline: true, broker: None })?;
+    let plan = &config.plan;
     let path = arguments.input.as_ref().filter(|path| path.as_os_str() != "-");
     let unreadable = |error: io::Error| {
         let name = path.map_or("standard input".into(), |path| path.display().to_string());
@@ -48,16 +51,28 @@ pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
         Some(path) => Box::new(File::open(path).map_err(unreadable)?),
         None => Box::new(io::stdin()),
     };
+    let progress = progress_bar(path.map_or(Path::new("/dev/stdin"), PathBuf::as_path));
+    let input = Box::new(progress.wrap_read(input));
     // In a capture, one byte of payload may be escaped as six, and the topic comes on top.
     let longest = if arguments.capture { plan.max_payload_bytes * 6 + 512 * 1024 } else { plan.max_payload_bytes + 8 };
     let mut lines = Lines { input: BufReader::with_capacity(64 * 1024, input), line: Vec::new(), longest };
-    let mut replay = Replay::new(&plan, arguments.capture);
+    let mut replay = Replay::new(&config, arguments.capture, progress);
     while let Some(line) = lines.next().map_err(unreadable)? {
         replay.take(line);
         // Whoever pipes live input in should see each result before the next line comes.
         replay.printer.check(lines.input.buffer().is_empty())?;
     }
     replay.finish()
+}
+
+/// Shown for a large file, unless results come on the terminal too.
+fn progress_bar(input: &Path) -> ProgressBar {
+    let size = fs::metadata(input).map_or(0, |input| input.len());
+    if size < LARGE_FILE_BYTES || io::stdout().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
+    ProgressBar::new(size).with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear)
 }
 
 /// Reads lines of any length in bounded memory.
@@ -81,15 +96,18 @@ impl Lines {
 
 struct Replay<'a> {
     engine: Engine,
+    monitoring: &'a Monitoring,
     printer: Printer<'a>,
     /// `None` until a capture has given a time.
     clock: Option<Timestamp>,
 }
 
 impl<'a> Replay<'a> {
-    fn new(plan: &'a Plan, capture: bool) -> Self {
+    fn new(config: &'a Config, capture: bool, progress: ProgressBar) -> Self {
+        let plan = &config.plan;
         let printer = Printer {
             plan,
+            progress,
             capture,
             out: BufWriter::with_capacity(64 * 1024, io::stdout().lock()),
             written: Ok(()),
@@ -99,7 +117,12 @@ impl<'a> Replay<'a> {
             taken: false,
             looks_captured: false,
         };
-        Replay { engine: Engine::for_replay(plan, new_producer()), printer, clock: None }
+        Replay {
+            engine: Engine::for_replay(plan, new_producer()),
+            monitoring: &config.monitoring,
+            printer,
+            clock: None,
+        }
     }
 
     fn take(&mut self, line: Payload<'_>) {
@@ -118,6 +141,7 @@ impl<'a> Replay<'a> {
                     .reject(None, &Reason::TooLarge.because(format!("a line of {size} bytes, past max_payload")));
             }
             Payload::Bytes(line) => match capture::parse(line) {
+                Ok(captured) if self.monitoring.is_own_topic(&captured.topic) => {}
                 Ok(captured) => {
                     let time = self.clock.map_or(captured.time, |clock| clock.max(captured.time));
                     self.clock = Some(time);
@@ -131,8 +155,9 @@ impl<'a> Replay<'a> {
     }
 
     fn finish(self) -> Result<(), Failure> {
-        let Replay { engine, mut printer, clock } = self;
+        let Replay { engine, mut printer, clock, .. } = self;
         let unfinished = engine.finish(&mut printer);
+        printer.progress.finish_and_clear();
         printer.check(true)?;
         for (reason, count) in &printer.rejections {
             let advice = match reason {
@@ -146,7 +171,7 @@ impl<'a> Replay<'a> {
             [(unfinished, "left in unfinished count batches"), (printer.forgotten, "dropped by forget_after")]
         {
             if samples > 0 {
-                report(format_args!("{samples} {} {fate}", if samples == 1 { "sample" } else { "samples" }));
+                report(format_args!("{} {fate}", counted(samples, "sample")));
             }
         }
         if clock.is_some() && !printer.taken {
@@ -158,6 +183,7 @@ impl<'a> Replay<'a> {
 
 struct Printer<'a> {
     plan: &'a Plan,
+    progress: ProgressBar,
     capture: bool,
     out: BufWriter<StdoutLock<'static>>,
     written: io::Result<()>,
@@ -179,7 +205,8 @@ impl Printer<'_> {
         if self.rejections.values().sum::<u64>() <= REJECTIONS_SHOWN {
             let aggregate = aggregate.filter(|_| self.plan.aggregates.len() > 1);
             let whose = aggregate.map(|index| format!(" (aggregate {})", Quoted(&self.plan.aggregates[index].name)));
-            report(format_args!("line {}: {rejection}{}", self.line, whose.unwrap_or_default()));
+            self.progress
+                .suspend(|| report(format_args!("line {}: {rejection}{}", self.line, whose.unwrap_or_default())));
         }
     }
 }

@@ -11,6 +11,7 @@ mod error;
 mod expression;
 mod feedback;
 mod mode;
+mod monitoring;
 mod output;
 mod pattern;
 mod pipeline;
@@ -33,6 +34,7 @@ pub use self::{
     address::Address,
     broker::{Broker, Protocol},
     error::ConfigError,
+    monitoring::Monitoring,
     service::Storage,
 };
 use self::{
@@ -41,7 +43,7 @@ use self::{
 };
 use crate::{model::text::without_bom, plan::Plan};
 
-const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
+pub const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
 const KEYS: &[&str] = &["mqtt", "uplink", "service", "aggregate"];
 
 #[derive(Debug)]
@@ -49,6 +51,7 @@ pub struct Config {
     pub mqtt: Broker,
     pub uplink: Option<Broker>,
     pub storage: Storage,
+    pub monitoring: Monitoring,
     pub plan: Plan,
     /// The part of the file that `plan` comes from, for [`parse_plan`]. It holds no secret.
     pub plan_text: String,
@@ -92,7 +95,6 @@ impl Config {
         Config::parse_with(&text, file, loading)
     }
 
-    #[cfg(test)]
     pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
         Config::parse_with(text, file, Loading::default())
     }
@@ -108,6 +110,29 @@ impl Config {
             (without_bom(text), Files { folder: file.parent().unwrap_or(file), are_read: !loading.offline });
         read(text, loading.broker, files).map_err(|fault| fault.locate(file, text))
     }
+}
+
+/// `[mqtt]` and `[uplink]` of a valid file, for use in another: with whole paths, and without passwords or tokens.
+pub fn portable_brokers(file: Option<&Path>, config: &Config) -> toml::Table {
+    let text = file.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+    let written: toml::Table = without_bom(&text).parse().unwrap_or_default();
+    let folder = file.and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned())).unwrap_or_default();
+    let mut tables = toml::Table::new();
+    for (name, broker) in [("mqtt", Some(&config.mqtt)), ("uplink", config.uplink.as_ref())] {
+        let Some(broker) = broker else { continue };
+        let mut table = toml::Table::from_iter([("url".into(), broker.address.to_string().into())]);
+        for (key, value) in written.get(name).and_then(toml::Value::as_table).into_iter().flatten() {
+            match (key.as_str(), value.as_str()) {
+                ("url" | "password", _) => None,
+                (_, Some(path)) if key.ends_with("_file") => {
+                    table.insert(key.clone(), folder.join(path).display().to_string().into())
+                }
+                _ => table.insert(key.clone(), value.clone()),
+            };
+        }
+        tables.insert(name.into(), table.into());
+    }
+    tables
 }
 
 /// The plan of an earlier run, from its `plan_text`.
@@ -126,9 +151,11 @@ fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Confi
         let mqtt = broker::read(&mqtt_table, address, files)?;
         let uplink =
             root.read("uplink", |uplink| broker::read_uplink(&uplink.table(broker::KEYS)?, &mqtt, &mqtt_table, files))?;
-        let storage = service::read_storage(&root.table("service", service::KEYS)?, files.folder)?;
+        let service_table = root.table("service", service::KEYS)?;
+        let storage = service::read_storage(&service_table, files.folder)?;
+        let monitoring = monitoring::read(&service_table)?;
         let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
-        Ok(Config { mqtt, uplink, storage, plan, plan_text: plan_text(text)? })
+        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: plan_text(text)? })
     })
 }
 
@@ -145,6 +172,9 @@ fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
 fn plan_text(text: &str) -> Result<String, Fault> {
     let mut file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
     file.retain(|key, _| key == "service" || key == "aggregate");
+    if let Some(toml::Value::Table(service)) = file.get_mut("service") {
+        service.retain(|key, _| service::PLAN_KEYS.contains(&key));
+    }
     Ok(file.to_string())
 }
 

@@ -60,7 +60,10 @@ pub fn read(table: &Table<'_>, files: Files<'_>) -> Result<Option<Tls>, Fault> {
         Some(file) => private_roots(file, &contents(file)?)?,
         None => system_roots(table)?,
     };
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    // It lacks post-quantum key exchange. The provider that has it is several times the size, on every gateway.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .expect("ring has TLS 1.2 and 1.3")
         .with_root_certificates(roots);

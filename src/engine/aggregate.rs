@@ -18,14 +18,27 @@ use crate::{
     model::{
         message::Message,
         outcome::{Ignored, Outcome},
+        template::DEFAULT_NAME,
         time::Timestamp,
     },
     plan::{self, Format},
 };
 
+/// How an aggregate stands.
+pub struct Overview {
+    /// The messages that this process has given it.
+    pub received: u64,
+    pub groups: u64,
+    /// It is to group by a source, and no message has had one.
+    pub lacks_sources: bool,
+    /// On the gateway's clock.
+    pub next_close: Option<Timestamp>,
+}
+
 pub struct Aggregate {
     pub plan: plan::Aggregate,
     pub collector: Collector,
+    pub received: u64,
     /// The position in the plan.
     index: usize,
     producer: u64,
@@ -44,6 +57,7 @@ impl Aggregate {
         Aggregate {
             plan,
             collector,
+            received: 0,
             index,
             producer,
             calculator,
@@ -64,6 +78,7 @@ impl Aggregate {
         budget: &mut Budget,
         sink: &mut dyn Sink,
     ) {
+        self.received += 1;
         let mut report = None;
         if self.plan.reading.format == Format::Sparkplug {
             let parsed = report.insert(decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)));
@@ -75,7 +90,7 @@ impl Aggregate {
         if message.retained && !self.plan.is_continuous() {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
         }
-        let Aggregate { plan, collector, index, producer, calculator, births, scratch } = self;
+        let Aggregate { plan, collector, index, producer, calculator, births, scratch, .. } = self;
         let context = Context { plan, index: *index, producer: *producer, calculator, budget, sink };
         let mut intake = Intake { topic: message.topic, gateway_time, collector, scratch, context, expansion_bytes: 0 };
         let _ = match (report, plan.reading.format) {
@@ -85,6 +100,15 @@ impl Aggregate {
             (None, _) => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
         };
         collector.with_windows(|windows| windows.end_payload(budget));
+    }
+
+    pub fn overview(&self) -> Overview {
+        let mut keys = self.collector.keys();
+        let groups = keys.len() as u64;
+        let is_grouped = !self.plan.reading.sources.paths().is_empty() && self.plan.pipeline.is_none();
+        let lacks_sources =
+            is_grouped && groups > 0 && keys.all(|key| key.name().split('/').all(|part| part == DEFAULT_NAME));
+        Overview { received: self.received, groups, lacks_sources, next_close: self.collector.deadline() }
     }
 
     /// Runs `work` on the collector, which may publish.
@@ -115,6 +139,8 @@ impl Aggregate {
         if let Some(donor) = donor.filter(|_| self.plan.reading.format == Format::Sparkplug) {
             self.births = donor.births.clone();
         }
+        self.received =
+            earlier.iter().find(|other| other.plan.name == self.plan.name).map_or(0, |other| other.received);
         if let Some(unchanged) = earlier.iter_mut().find(|other| other.plan == self.plan) {
             std::mem::swap(&mut self.collector, &mut unchanged.collector);
         }

@@ -57,7 +57,6 @@ impl Budget {
         self.used_bytes = self.used_bytes.saturating_sub(bytes);
     }
 
-    #[cfg(test)]
     pub fn used_bytes(&self) -> u64 {
         self.used_bytes
     }

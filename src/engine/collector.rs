@@ -7,6 +7,7 @@ use super::{
     budget::Budget,
     continuous::Records,
     group::Limits,
+    key::Key,
     statistics::Calculator,
     window::{Batches, Context, TimeWindows},
 };
@@ -130,6 +131,10 @@ impl Collector {
             Collector::Continuous(_) => {}
         }
         0
+    }
+
+    pub fn keys(&self) -> Box<dyn ExactSizeIterator<Item = &Key> + '_> {
+        in_any_mode!(self, state => Box::new(state.keys()))
     }
 
     pub fn unfinished_samples(&self) -> u64 {

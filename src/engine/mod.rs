@@ -27,7 +27,6 @@ mod window;
 
 use std::{cell::OnceCell, io};
 
-pub use self::snapshot::{Loader, Saver};
 use self::{
     aggregate::Aggregate,
     budget::Budget,
@@ -35,6 +34,12 @@ use self::{
     collector::Collector,
     decode::Decoder,
     window::TimeWindows,
+};
+pub use self::{
+    aggregate::Overview,
+    decode::read_payload,
+    shape::is_own_result,
+    snapshot::{Loader, Saver},
 };
 use crate::{
     model::{
@@ -109,6 +114,9 @@ impl Engine {
             Input::Disconnected | Input::Started => self.each_in_time_mode(|windows| windows.timeline.stop_listening()),
             Input::Timeout => {}
         }
+        if input == Input::Started {
+            self.aggregates.iter_mut().for_each(|aggregate| aggregate.received = 0);
+        }
     }
 
     /// How long after `now` a timeout has work to do.
@@ -180,6 +188,16 @@ impl Engine {
     /// The aggregates' names, in the plan's order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.aggregates.iter().map(|aggregate| aggregate.plan.name.as_str())
+    }
+
+    /// In the plan's order.
+    pub fn overviews(&self) -> impl Iterator<Item = Overview> {
+        self.aggregates.iter().map(Aggregate::overview)
+    }
+
+    /// What counts against `max_memory`.
+    pub fn used_bytes(&self) -> u64 {
+        self.budget.used_bytes()
     }
 
     pub fn save_clock(&self, saver: &mut impl Saver) -> io::Result<()> {

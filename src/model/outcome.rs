@@ -26,6 +26,18 @@ pub enum Ignored {
     NoReading,
 }
 
+impl Ignored {
+    pub fn label(self) -> &'static str {
+        match self {
+            Ignored::Retained => "retained",
+            Ignored::Empty => "empty",
+            Ignored::OwnResult => "own result",
+            Ignored::Repeat => "repeated result",
+            Ignored::NoReading => "no reading",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     TooLarge,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     path::Path,
-    topic::{MAX_TOPIC_BYTES, MAX_TOPIC_LEVELS, check_text, is_forbidden},
+    topic::{Filter, MAX_TOPIC_BYTES, MAX_TOPIC_LEVELS, check_text, is_forbidden},
 };
 
 /// What a missing source or placeholder reads as.
@@ -60,6 +60,16 @@ impl Template {
             Part::Property(_) => "\0",
         });
         texts.collect()
+    }
+
+    /// A filter that matches every topic that the template gives. Inserted text may hold any number of levels.
+    pub fn filter(&self) -> Filter {
+        let specimen = self.specimen();
+        let text = match specimen.split_once('\0') {
+            Some((fixed, _)) => format!("{}#", &fixed[..fixed.rfind('/').map_or(0, |at| at + 1)]),
+            None => specimen,
+        };
+        Filter::parse(&within_limits(text)).unwrap_or_else(|_| Filter::everything())
     }
 
     /// Whether `topic` begins as every topic from this template does.

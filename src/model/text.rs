@@ -1,8 +1,9 @@
 //! Users' text on its way into a log line or a terminal.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 const MAX_QUOTED_CHARS: usize = 100;
+const MAX_OPENING_BYTES: usize = 256;
 
 /// Shows text in quotes, shortened, with control characters escaped.
 pub struct Quoted<'a>(pub &'a str);
@@ -27,6 +28,16 @@ pub fn excerpt(text: &str) -> String {
         }
     }
     shown
+}
+
+/// The start of a payload as text. It is not escaped.
+pub fn opening(payload: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(&payload[..payload.len().min(MAX_OPENING_BYTES)])
+}
+
+/// `1 group`, `2 groups`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Quotes each item and joins them with commas.

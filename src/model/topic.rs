@@ -51,6 +51,10 @@ impl Filter {
         Ok(Filter(levels))
     }
 
+    pub fn everything() -> Self {
+        Filter(vec![Level::Rest])
+    }
+
     pub fn matches(&self, topic: &str) -> bool {
         if topic.starts_with('$') && !self.is_system() {
             return false;

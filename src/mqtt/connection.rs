@@ -49,6 +49,7 @@ pub enum Incoming {
         sequence: u64,
         refusal: Option<Code>,
     },
+    NoticeRefused(Code),
 }
 
 /// What an MQTT 5 server allows.
@@ -60,7 +61,8 @@ struct Limits {
 }
 
 struct InFlight {
-    sequence: u64,
+    /// `None` for a notice.
+    sequence: Option<u64>,
     state: Flight,
 }
 
@@ -99,6 +101,7 @@ pub struct Connection {
     last_packet_id: u16,
     subscribing: Vec<(u16, String)>,
     in_flight: VecDeque<InFlight>,
+    status_topic: Option<String>,
 }
 
 impl Connection {
@@ -115,6 +118,7 @@ impl Connection {
             last_packet_id: 0,
             subscribing: Vec::new(),
             in_flight: VecDeque::new(),
+            status_topic: options.status_topic.clone(),
         };
         encode::connect(protocol, options, &mut connection.unsent);
         let properties = loop {
@@ -140,6 +144,7 @@ impl Connection {
                 connection.keep_alive = KeepAlive::new(Duration::from_secs(seconds.into()));
             }
         }
+        connection.publish_status(encode::ONLINE);
         Ok(connection)
     }
 
@@ -184,11 +189,15 @@ impl Connection {
 
     /// No answer for the results in flight will be reported.
     pub fn abandon_results(&mut self) {
-        self.in_flight.clear();
+        self.in_flight.retain(|flight| flight.sequence.is_none());
     }
 
     pub fn results_in_flight(&self) -> usize {
-        self.in_flight.len()
+        self.in_flight.iter().filter(|flight| flight.sequence.is_some()).count()
+    }
+
+    pub fn has_notice_in_flight(&self) -> bool {
+        self.in_flight.iter().any(|flight| flight.sequence.is_none())
     }
 
     pub fn can_publish(&self) -> bool {
@@ -197,10 +206,24 @@ impl Connection {
 
     /// `id` is asked for only if the protocol can carry it.
     pub fn publish(&mut self, sequence: u64, result: Publication<'_>, id: impl FnOnce() -> String) {
+        self.send(Some(sequence), result, (self.protocol == Protocol::V5).then(id));
+    }
+
+    /// A message about the service itself, which is sent once and not again.
+    pub fn publish_notice(&mut self, topic: &str, payload: &[u8], retain: bool) {
+        self.send(None, Publication { topic, payload, qos: Qos::AtLeastOnce, retain }, None);
+    }
+
+    fn publish_status(&mut self, word: &str) {
+        if let Some(topic) = self.status_topic.clone() {
+            self.publish_notice(&topic, word.as_bytes(), true);
+        }
+    }
+
+    fn send(&mut self, sequence: Option<u64>, result: Publication<'_>, id: Option<String>) {
         let qos = if self.limits.qos_1 { result.qos } else { Qos::AtMostOnce };
         let result = Publication { qos, retain: result.retain && self.limits.retain, ..result };
         let packet_id = if qos == Qos::AtLeastOnce { self.next_packet_id() } else { 0 };
-        let id = (self.protocol == Protocol::V5).then(id);
         let fits = encode::publish(self.protocol, packet_id, result, id, self.limits.packet_bytes, &mut self.unsent);
         let state = match qos {
             _ if !fits => Flight::Settled(Some(Code::PACKET_TOO_LARGE)),
@@ -215,7 +238,11 @@ impl Connection {
         loop {
             if let Some(&InFlight { sequence, state: Flight::Settled(refusal) }) = self.in_flight.front() {
                 self.in_flight.pop_front();
-                return Ok(Some(Incoming::Settled { sequence, refusal }));
+                match (sequence, refusal) {
+                    (Some(sequence), _) => return Ok(Some(Incoming::Settled { sequence, refusal })),
+                    (None, Some(code)) => return Ok(Some(Incoming::NoticeRefused(code))),
+                    (None, None) => continue,
+                }
             }
             match self.decoder.next(&mut self.received)? {
                 None => return Ok(None),
@@ -246,6 +273,8 @@ impl Connection {
     /// Sends what is waiting, says goodbye, and waits for the broker to hang up: closing a socket that has unread
     /// input could discard the last acknowledgements. Messages that arrive now stay with the broker.
     pub async fn close(&mut self) -> Result<(), Error> {
+        // A goodbye cancels the will.
+        self.publish_status(encode::OFFLINE);
         encode::disconnect(&mut self.unsent);
         self.socket.write_all_buf(&mut self.unsent).await?;
         self.socket.shutdown().await?;

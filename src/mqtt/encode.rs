@@ -21,17 +21,23 @@ const RECEIVE_MAXIMUM: u16 = 8192;
 const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
 /// The user property that carries a result's id.
 const ID_PROPERTY: &str = "id";
+pub const ONLINE: &str = "online";
+pub const OFFLINE: &str = "offline";
 const FITS: &str = "the config's limits keep it below MQTT's largest packet";
 
 pub fn connect(protocol: Protocol, options: &Options, out: &mut BytesMut) {
     let broker = &options.broker;
     let (keep_alive, client_id) = ((broker.keep_alive / SECOND) as u16, options.client_id.clone());
     let password = broker.password.as_ref().map_or("", |password| password.reveal());
+    let will = options.status_topic.as_ref();
     match protocol {
         Protocol::V311 => {
             let login = broker.username.as_ref().map(|username| v311::Login::new(username, password));
             let clean_session = !options.keep_session;
-            v311::Connect { keep_alive, clean_session, login, ..v311::Connect::new(client_id) }.write(out).expect(FITS);
+            let last_will = will.map(|topic| v311::LastWill::new(topic, OFFLINE, QoS311::AtLeastOnce, true));
+            v311::Connect { keep_alive, clean_session, login, last_will, ..v311::Connect::new(client_id) }
+                .write(out)
+                .expect(FITS);
         }
         Protocol::V5 => {
             let login = broker.username.as_ref().map(|username| v5::Login::new(username, password));
@@ -42,7 +48,8 @@ pub fn connect(protocol: Protocol, options: &Options, out: &mut BytesMut) {
                 ..v5::ConnectProperties::new()
             });
             let connect = v5::Connect { keep_alive, client_id, clean_start: !options.keep_session, properties };
-            connect.write(&None, &login, out).expect(FITS);
+            let last_will = will.map(|topic| v5::LastWill::new(topic, OFFLINE, QoS5::AtLeastOnce, true, None));
+            connect.write(&last_will, &login, out).expect(FITS);
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{
         text::Quoted,
         time::{Millis, Now, SECOND},
     },
+    monitor::Results,
     mqtt::{Code, Connection, Error},
     store::{Dropped, Store, Waiting},
 };
@@ -30,6 +31,9 @@ pub struct Delivery {
     singly_until: u64,
     /// How often the oldest result has been refused.
     strikes: u32,
+    /// The oldest result that was waiting at the start.
+    first: u64,
+    delivered: u64,
     refused: u64,
     refusals: Throttle,
     overflows: Throttle,
@@ -37,7 +41,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(max_rate: Option<f64>) -> Self {
+    pub fn new(max_rate: Option<f64>, store: &Store) -> Self {
         Delivery {
             pace: Pace::new(max_rate),
             stopping: false,
@@ -46,6 +50,8 @@ impl Delivery {
             paused_until: 0,
             singly_until: 0,
             strikes: 0,
+            first: store.next_sequence() - store.results_waiting(),
+            delivered: 0,
             refused: 0,
             refusals: Throttle::default(),
             overflows: Throttle::default(),
@@ -94,7 +100,7 @@ impl Delivery {
     pub fn settled(&mut self, sequence: u64, refusal: Option<Code>, store: &mut Store, now: Now) {
         match refusal {
             _ if self.rewinding => {}
-            None => self.remove(sequence, store),
+            None => self.delivered += self.remove(sequence, store),
             Some(code) if code.is_final() || self.strikes + 1 >= MAX_STRIKES && !code.is_congestion() => {
                 self.give_up(sequence, &code.to_string(), store, now);
             }
@@ -132,6 +138,17 @@ impl Delivery {
         }
     }
 
+    pub fn notice_refused(&mut self, code: Code, now: Now) {
+        if let Some(more) = self.refusals.pass(now.monotonic) {
+            warn!("the broker refused a message on status_topic or reject_topic: {code}{more}");
+        }
+    }
+
+    pub fn report(&self, store: &Store) -> Results {
+        let (delivered, refused, Dropped { for_room, damaged }) = (self.delivered, self.refused, self.dropped);
+        Results { queued: store.next_sequence() - self.first, delivered, refused, overflowed: for_room, damaged }
+    }
+
     pub fn log_totals(&self) {
         let (refused, Dropped { for_room, damaged }) = (self.refused, self.dropped);
         if refused + for_room + damaged > 0 {
@@ -140,16 +157,16 @@ impl Delivery {
     }
 
     fn give_up(&mut self, sequence: u64, why: &str, store: &mut Store, now: Now) {
-        self.refused += 1;
         if let Some(more) = self.refusals.pass(now.monotonic) {
             let topic = store.next_result(sequence, now).map(|waiting| waiting.result.topic).unwrap_or_default();
             warn!("the broker refused a result on {} for good, so it is dropped: {why}{more}", Quoted(topic));
         }
-        self.remove(sequence, store);
+        self.refused += self.remove(sequence, store);
     }
 
-    fn remove(&mut self, sequence: u64, store: &mut Store) {
+    /// Returns how many results have left the outbox by this: none, if it had overflowed meanwhile.
+    fn remove(&mut self, sequence: u64, store: &mut Store) -> u64 {
         self.strikes = 0;
-        store.settle(sequence);
+        store.settle(sequence).into()
     }
 }

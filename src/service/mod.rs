@@ -7,15 +7,17 @@
 mod clock;
 mod delivery;
 mod identity;
+mod notices;
 mod pace;
 mod peer;
 mod reload;
+mod status;
 mod subscriptions;
 mod systemd;
 mod tally;
 mod throttle;
 
-use std::{future::pending, io, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -26,7 +28,8 @@ use tracing::{error, info, warn};
 
 pub use self::clock::wall_time;
 use self::{
-    clock::Clock, delivery::Delivery, peer::Peer, subscriptions::Subscriptions, systemd::Systemd, tally::Tally,
+    clock::Clock, delivery::Delivery, peer::Peer, status::Servers, subscriptions::Subscriptions, systemd::Systemd,
+    tally::Tally,
 };
 use crate::{
     config::{Config, ConfigError},
@@ -34,7 +37,8 @@ use crate::{
         message::Input,
         time::{Millis, Now, SECOND, spell, to_duration},
     },
-    mqtt::{self, Connection, Event, Incoming},
+    monitor::{self, Asker},
+    mqtt::{self, Connection, Event, Incoming, Received},
     store::{OpenError, RealDisk, Store, Synced},
 };
 
@@ -49,6 +53,8 @@ pub enum Error {
     State(#[from] OpenError),
     #[error("cannot start: {0}")]
     Start(#[from] io::Error),
+    #[error("cannot listen on {0}: {1}; check metrics_listen")]
+    Metrics(SocketAddr, io::Error),
 }
 
 /// Runs until SIGTERM or SIGINT. At SIGHUP it follows the config that `reload` gives.
@@ -57,7 +63,8 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hang_up = signal(SignalKind::hangup())?;
-        let mut service = Service::new(config)?;
+        let (asker, mut requests) = monitor::channel();
+        let mut service = Service::new(config, asker)?;
         service.show_status();
         service.systemd.ready();
         loop {
@@ -65,7 +72,8 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
                 biased;
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
-                _ = hang_up.recv() => service.reload(reload()),
+                _ = hang_up.recv() => service.reload(reload()).await,
+                Some(request) = requests.recv() => drop(request.send(service.status())),
                 () = service.turn() => {}
             }
         }
@@ -87,18 +95,21 @@ struct Service {
     config: Config,
     systemd: Systemd,
     clock: Clock,
+    /// Before the store, so that the socket is gone before the folder is unlocked.
+    servers: Servers,
     store: Store,
     /// The journal is synced on another thread, because a slow card would otherwise starve the broker's window.
     syncing: Option<JoinHandle<Synced>>,
     tally: Tally,
     delivery: Delivery,
     subscriptions: Subscriptions,
+    refused_subscriptions: BTreeMap<String, String>,
     source: Peer,
     uplink: Option<Peer>,
 }
 
 impl Service {
-    fn new(config: Config) -> Result<Self, Error> {
+    fn new(config: Config, asker: Asker) -> Result<Self, Error> {
         let clock = Clock::start();
         let store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
         let waiting = match store.results_waiting() {
@@ -108,10 +119,12 @@ impl Service {
         info!("state is in {}{waiting}", config.storage.state_dir.display());
         Ok(Service {
             clock,
+            servers: Servers::start(&config, asker)?,
+            delivery: Delivery::new(config.results_broker().max_rate, &store),
             store,
             syncing: None,
-            tally: Tally::new(&config.plan),
-            delivery: Delivery::new(config.results_broker().max_rate),
+            tally: Tally::new(&config),
+            refused_subscriptions: BTreeMap::new(),
             subscriptions: Subscriptions::new(&config.plan),
             source: Peer::source(&config),
             uplink: Peer::uplink(&config),
@@ -150,7 +163,10 @@ impl Service {
         if self.syncing.is_none() {
             self.syncing = self.store.begin_sync(now, connection.is_some()).map(|job| spawn_blocking(|| job.run()));
         }
-        let send_at = connection.and_then(|connection| self.delivery.send(&mut self.store, connection, now));
+        let send_at = connection.and_then(|connection| {
+            self.tally.notices.send(connection);
+            self.delivery.send(&mut self.store, connection, now)
+        });
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
         // A checkpoint or a large close takes time.
         let now = self.clock.now();
@@ -199,6 +215,7 @@ impl Service {
 
     fn begin_session(&mut self, now: Now) {
         let Some(connection) = self.source.link.connection() else { return };
+        self.refused_subscriptions.clear();
         self.subscriptions.request(connection, self.store.stale_filters());
         if connection.session_present() {
             // The backlog comes at once, ahead of the answers to our subscriptions.
@@ -213,11 +230,7 @@ impl Service {
             match incoming {
                 Incoming::Message(received) => {
                     if role == Role::Source {
-                        let message = received.message();
-                        let topic = message.topic.unwrap_or_default();
-                        let count =
-                            &mut |aggregate, outcome| self.tally.count(aggregate, outcome, topic, now.monotonic);
-                        self.store.receive(now, message, received.packet_id, received.repeated, count);
+                        self.receive(&received, now);
                     }
                     if let (Some(connection), Some(packet_id)) = (self.connection(role), received.packet_id) {
                         connection.acknowledge(packet_id);
@@ -226,7 +239,9 @@ impl Service {
                 Incoming::Settled { sequence, refusal } => {
                     self.delivery.settled(sequence, refusal, &mut self.store, now)
                 }
+                Incoming::NoticeRefused(code) => self.delivery.notice_refused(code, now),
                 Incoming::Subscribed { filter, answer } => {
+                    self.refused_subscriptions.extend(answer.err().map(|code| (filter.clone(), code.to_string())));
                     if self.subscriptions.answered(filter, answer) {
                         self.store.forget_stale_filters();
                         self.tally.listening(now.monotonic);
@@ -238,12 +253,24 @@ impl Service {
         Ok(())
     }
 
+    fn receive(&mut self, received: &Received, now: Now) {
+        let message = received.message();
+        let topic = message.topic.unwrap_or_default();
+        let fate = if self.config.monitoring.is_own_topic(topic) {
+            self.store.pass_over(received.packet_id);
+            None
+        } else {
+            let count = &mut |aggregate, outcome| self.tally.count(aggregate, outcome, Some(&message), now);
+            Some(self.store.receive(now, message, received.packet_id, received.repeated, count))
+        };
+        self.tally.count_message(fate, topic);
+    }
+
     fn give(&mut self, now: Now, input: Input<'_>) {
         if let Some(step) = self.store.engine().clock_step(now) {
             warn!("the clock stepped {} by {}", if step > 0 { "forward" } else { "back" }, spell(step));
         }
-        self.store
-            .handle(now, input, &mut |aggregate, outcome| self.tally.count(aggregate, outcome, "", now.monotonic));
+        self.store.handle(now, input, &mut |aggregate, outcome| self.tally.count(aggregate, outcome, None, now));
     }
 
     /// Gives a step an input of its own, which logs it.
@@ -275,6 +302,7 @@ impl Service {
         self.give(self.clock.now(), Input::Disconnected);
         self.tally.log_totals();
         self.delivery.log_totals();
+        drop(self.servers);
         let is_stored = self.store.close(self.clock.now());
         let uplink = async {
             if let Some(uplink) = &mut self.uplink {

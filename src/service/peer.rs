@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use tracing::{info, warn};
 
-use super::identity;
+use super::{identity, wall_time};
 use crate::{
     config::{Broker, Config},
+    model::time::Zone,
+    monitor::{self, Fault},
     mqtt::{Error, Link, Options},
 };
 
@@ -14,11 +16,14 @@ pub struct Peer {
     pub link: Link,
     /// Why the latest attempt failed.
     failure: Option<String>,
+    /// Outlasts a new connection.
+    last_error: Option<Fault>,
 }
 
 impl Peer {
     pub fn source(config: &Config) -> Self {
-        Peer::new(options(config, &config.mqtt, "mqtt"))
+        let options = options(config, &config.mqtt, "mqtt");
+        Peer::new(Options { status_topic: options.status_topic.filter(|_| config.uplink.is_none()), ..options })
     }
 
     pub fn uplink(config: &Config) -> Option<Self> {
@@ -28,7 +33,7 @@ impl Peer {
     }
 
     fn new(options: Options) -> Self {
-        Peer { link: Link::new(options), failure: None }
+        Peer { link: Link::new(options), failure: None, last_error: None }
     }
 
     pub async fn close(&mut self) {
@@ -74,15 +79,38 @@ impl Peer {
         if self.failure.as_ref() != Some(&failure) {
             warn!("cannot connect to {}: {failure}; trying again", self.link.options().broker.address);
         }
+        self.note_error(failure.clone());
         self.failure = Some(failure);
     }
 
-    /// Returns the number of results that were in flight.
+    /// Returns the number of results in flight that the broker may have hung up on.
     pub fn lost(&mut self, error: &Error) -> usize {
-        warn!("connection lost to {}: {error}; reconnecting", self.link.options().broker.address);
-        let in_flight = self.link.connection().map_or(0, |connection| connection.results_in_flight());
+        let (results, has_notice) = self
+            .link
+            .connection()
+            .map_or((0, false), |connection| (connection.results_in_flight(), connection.has_notice_in_flight()));
+        let suspect = has_notice && error.may_be_objection();
+        let hint = if suspect { " (it may not allow status_topic or reject_topic)" } else { "" };
+        warn!("connection lost to {}: {error}{hint}; reconnecting", self.link.options().broker.address);
+        self.note_error(format!("{error}{hint}"));
         self.link.reconnect();
-        in_flight
+        if suspect { 0 } else { results }
+    }
+
+    pub fn report(&mut self, role: &str) -> monitor::Connection {
+        let protocol = self.link.connection().map(|connection| connection.protocol().to_string());
+        monitor::Connection {
+            role: role.into(),
+            url: self.link.options().broker.address.to_string(),
+            connected: protocol.is_some(),
+            protocol,
+            last_error: self.last_error.clone(),
+            ..monitor::Connection::default()
+        }
+    }
+
+    fn note_error(&mut self, message: String) {
+        self.last_error = Some(Fault { time: Zone::UTC.format(wall_time()), message });
     }
 }
 
@@ -91,6 +119,7 @@ fn options(config: &Config, broker: &Broker, role: &str) -> Options {
         broker: broker.clone(),
         client_id: broker.client_id.clone().unwrap_or_else(|| identity::client_id(&config.storage.state_dir, role)),
         keep_session: true,
+        status_topic: config.monitoring.status_topic.clone(),
         max_payload_bytes: config.plan.max_payload_bytes,
         retry_every: Duration::from_secs(3),
     }

@@ -9,10 +9,14 @@ use crate::{
 };
 
 impl Service {
-    pub(super) fn reload(&mut self, loaded: Result<Config, ConfigError>) {
+    pub(super) async fn reload(&mut self, loaded: Result<Config, ConfigError>) {
         self.systemd.reloading();
         match loaded {
-            Ok(config) => self.follow(config),
+            Ok(config) => {
+                self.servers.release(&config).await;
+                self.servers.follow(&config).unwrap_or_else(|error| error!("{error}"));
+                self.follow(config);
+            }
             Err(error) => error!("not reloaded, so all goes on as before: {}", error.to_string().replace("\n ", ";")),
         }
         self.systemd.ready();
@@ -26,7 +30,7 @@ impl Service {
         }
         self.give(now, Input::Timeout);
         self.store.reconfigure(&config, now);
-        self.tally.follow(&config.plan);
+        self.tally.follow(&config);
         self.delivery.set_max_rate(config.results_broker().max_rate);
         self.subscriptions.follow(&config.plan);
         let old = std::mem::replace(&mut self.config, config);
@@ -35,6 +39,7 @@ impl Service {
             && let Some(connection) = self.source.link.connection()
         {
             // New aggregates start listening at the answer, and continuous ones get the retained messages.
+            self.refused_subscriptions.clear();
             self.subscriptions.request(connection, self.store.stale_filters());
         }
         self.show_status();

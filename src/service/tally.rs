@@ -4,21 +4,29 @@ use std::collections::BTreeMap;
 
 use tracing::{info, warn};
 
-use super::throttle::Throttle;
+use super::{notices::Notices, throttle::Throttle};
 use crate::{
+    config::Config,
+    engine::Overview,
     model::{
-        outcome::{Outcome, Reason},
-        text::{Quoted, quoted_list},
-        time::{MINUTE, Millis},
+        message::{Message, Payload},
+        outcome::{Ignored, Outcome, Reason, Rejection},
+        text::{Quoted, opening, quoted_list},
+        time::{MINUTE, Millis, Now, Timestamp, Zone},
         topic::Filter,
     },
-    plan::{Aggregate, Plan},
+    monitor::{self, Example, Messages, Rejections},
+    plan::Aggregate,
+    store::Fate,
 };
 
 /// So many rejections with nothing accepted are no accident.
 const REJECTIONS_FOR_ADVICE: u64 = 10;
 
+#[derive(Default)]
 pub struct Tally {
+    pub messages: Messages,
+    pub notices: Notices,
     aggregates: Vec<Counts>,
     /// When to look for aggregates that have had nothing: a minute after listening began.
     review_at: Option<Millis>,
@@ -27,12 +35,12 @@ pub struct Tally {
 #[derive(Default)]
 struct Counts {
     name: String,
-    subscribe: String,
+    subscribe: Vec<String>,
     accepted: u64,
     filtered: u64,
-    ignored: u64,
+    ignored: BTreeMap<Ignored, u64>,
     forgotten: u64,
-    rejected: BTreeMap<Reason, (u64, Throttle)>,
+    rejected: BTreeMap<Reason, Rejected>,
     forgetting: Throttle,
     /// Rejections since the last accepted sample, and when they began.
     streak: u64,
@@ -40,25 +48,51 @@ struct Counts {
     advised: bool,
 }
 
+#[derive(Default)]
+struct Rejected {
+    count: u64,
+    log: Throttle,
+    /// Its time is spelt only when someone asks.
+    latest: Example,
+    latest_at: Timestamp,
+}
+
 impl Tally {
-    pub fn new(plan: &Plan) -> Self {
-        let mut tally = Tally { aggregates: Vec::new(), review_at: None };
-        tally.follow(plan);
+    pub fn new(config: &Config) -> Self {
+        let mut tally = Tally::default();
+        tally.follow(config);
         tally
     }
 
     /// An aggregate keeps its counts for as long as it keeps its name.
-    pub fn follow(&mut self, plan: &Plan) {
+    pub fn follow(&mut self, config: &Config) {
         let mut earlier = std::mem::take(&mut self.aggregates);
         let counts = |aggregate: &Aggregate| {
-            let name = Quoted(&aggregate.name).to_string();
-            let counts = earlier.extract_if(.., |counts| counts.name == name).next().unwrap_or_default();
-            Counts { name, subscribe: quoted_list(aggregate.route.filters().map(Filter::to_string)), ..counts }
+            let counts = earlier.extract_if(.., |counts| counts.name == aggregate.name).next().unwrap_or_default();
+            let subscribe = aggregate.route.filters().map(Filter::to_string).collect();
+            Counts { name: aggregate.name.clone(), subscribe, ..counts }
         };
-        self.aggregates = plan.aggregates.iter().map(counts).collect();
+        self.aggregates = config.plan.aggregates.iter().map(counts).collect();
+        self.notices.topic.clone_from(&config.monitoring.reject_topic);
     }
 
-    pub fn count(&mut self, aggregate: usize, outcome: Outcome, topic: &str, monotonic: Millis) {
+    /// `fate` is `None` for a message on one of the service's own topics.
+    pub fn count_message(&mut self, fate: Option<Fate>, topic: &str) {
+        let messages = &mut self.messages;
+        messages.received += 1;
+        match fate {
+            Some(Fate::Routed) => messages.routed += 1,
+            Some(Fate::Repeated) => messages.repeated += 1,
+            Some(Fate::Unrouted) => {
+                messages.unrouted += 1;
+                topic.clone_into(messages.latest_unrouted_topic.get_or_insert_default());
+            }
+            None => messages.own += 1,
+        }
+    }
+
+    /// There is no `message` where time alone brought the outcome.
+    pub fn count(&mut self, aggregate: usize, outcome: Outcome, message: Option<&Message<'_>>, now: Now) {
         let counts = &mut self.aggregates[aggregate];
         match outcome {
             Outcome::Accepted => {
@@ -66,32 +100,18 @@ impl Tally {
                 (counts.streak, counts.advised) = (0, false);
             }
             Outcome::Filtered => counts.filtered += 1,
-            Outcome::Ignored(_) => counts.ignored += 1,
+            Outcome::Ignored(reason) => *counts.ignored.entry(reason).or_default() += 1,
             Outcome::Forgotten(samples) => {
                 counts.forgotten += samples;
-                if let Some(more) = counts.forgetting.pass(monotonic) {
-                    warn!(
-                        "aggregate {}: forget_after dropped {samples} samples of unfinished batches{more}",
-                        counts.name
-                    );
+                if let Some(more) = counts.forgetting.pass(now.monotonic) {
+                    let name = Quoted(&counts.name);
+                    warn!("aggregate {name}: forget_after dropped {samples} samples of unfinished batches{more}");
                 }
             }
             Outcome::Rejected(rejection) => {
-                let (count, throttle) = counts.rejected.entry(rejection.reason).or_default();
-                *count += 1;
-                if let Some(more) = throttle.pass(monotonic) {
-                    let what =
-                        if topic.is_empty() { "a row".into() } else { format!("a message on {}", Quoted(topic)) };
-                    warn!("aggregate {} rejected {what}: {rejection}{more}", counts.name);
-                }
-                if counts.streak == 0 {
-                    counts.streak_since = monotonic;
-                }
-                counts.streak += 1;
-                let has_lasted = counts.accepted == 0 || monotonic - counts.streak_since >= MINUTE;
-                if counts.streak >= REJECTIONS_FOR_ADVICE && has_lasted {
-                    counts.advise(rejection.reason);
-                }
+                let reason = rejection.reason;
+                counts.reject(rejection, message, now);
+                self.notices.offer(&counts.name, reason, &counts.rejected[&reason].latest, now);
             }
         }
     }
@@ -113,27 +133,52 @@ impl Tally {
             return;
         }
         for counts in self.aggregates.iter_mut().filter(|counts| counts.accepted == 0) {
-            match counts.rejected.iter().max_by_key(|(_, (count, _))| count) {
+            match counts.rejected.iter().max_by_key(|(_, rejected)| rejected.count) {
                 Some((&reason, _)) => counts.advise(reason),
-                None if counts.filtered > 0 => {
-                    warn!("aggregate {}: every message is being filtered out; check match", counts.name)
-                }
-                None => warn!(
-                    "aggregate {}: nothing has arrived on {} in a minute{}; check subscribe, and url in [mqtt]",
-                    counts.name,
-                    counts.subscribe,
-                    if counts.ignored > 0 { " that could be a sample" } else { "" },
-                ),
+                None => warn!("aggregate {}: {}", Quoted(&counts.name), counts.why_idle("in a minute")),
             }
         }
     }
 
+    /// What to change about an aggregate. One that has had nothing is at fault only if the service `is_listening`.
+    pub fn advice(&self, aggregate: usize, is_listening: bool) -> Vec<String> {
+        let counts = &self.aggregates[aggregate];
+        let rejected = counts.rejected.iter().map(|(reason, Rejected { count, latest, .. })| {
+            format!("{count} rejected ({}: {}); {}", reason.label(), latest.detail, reason.advice())
+        });
+        let is_idle = is_listening && counts.accepted == 0 && counts.rejected.is_empty();
+        rejected.chain(is_idle.then(|| counts.why_idle("yet"))).collect()
+    }
+
+    pub fn report(&self, aggregate: usize, overview: &Overview) -> monitor::Aggregate {
+        let counts = &self.aggregates[aggregate];
+        let rejections = counts.rejected.iter().map(|(reason, rejected)| Rejections {
+            reason: reason.label().into(),
+            count: rejected.count,
+            advice: reason.advice().into(),
+            latest: Example { time: Zone::UTC.format(rejected.latest_at), ..rejected.latest.clone() },
+        });
+        monitor::Aggregate {
+            name: counts.name.clone(),
+            subscribe: counts.subscribe.clone(),
+            received: overview.received,
+            accepted: counts.accepted,
+            filtered: counts.filtered,
+            ignored: counts.ignored.values().sum(),
+            rejected: counts.rejected.values().map(|rejected| rejected.count).sum(),
+            forgotten: counts.forgotten,
+            ignored_by_reason: counts.ignored.iter().map(|(reason, count)| (reason.label().into(), *count)).collect(),
+            rejections: rejections.collect(),
+            groups: overview.groups,
+            next_close: overview.next_close.map(|time| Zone::UTC.format(time)),
+        }
+    }
+
     pub fn log_totals(&self) {
-        for counts in &self.aggregates {
-            let rejected =
-                counts.rejected.iter().map(|(reason, (count, _))| format!(", {count} rejected ({})", reason.label()));
-            let Counts { name, accepted, filtered, ignored, forgotten, .. } = counts;
-            let rejected: String = rejected.collect();
+        for Counts { name, accepted, filtered, ignored, forgotten, rejected, .. } in &self.aggregates {
+            let (name, ignored) = (Quoted(name), ignored.values().sum::<u64>());
+            let rejected: String =
+                rejected.iter().map(|(reason, all)| format!(", {} rejected ({})", all.count, reason.label())).collect();
             info!(
                 "aggregate {name}: {accepted} accepted, {filtered} filtered, {ignored} ignored, {forgotten} forgotten{rejected}"
             );
@@ -142,9 +187,45 @@ impl Tally {
 }
 
 impl Counts {
+    fn reject(&mut self, rejection: Rejection, message: Option<&Message<'_>>, now: Now) {
+        let (reason, topic) = (rejection.reason, message.and_then(|message| message.topic).unwrap_or_default());
+        let rejected = self.rejected.entry(reason).or_default();
+        rejected.count += 1;
+        if let Some(more) = rejected.log.pass(now.monotonic) {
+            let what = if topic.is_empty() { "a row".into() } else { format!("a message on {}", Quoted(topic)) };
+            warn!("aggregate {} rejected {what}: {rejection}{more}", Quoted(&self.name));
+        }
+        let payload = if let Some(Message { payload: Payload::Bytes(bytes), .. }) = message { *bytes } else { &[] };
+        let (topic, excerpt) = (opening(topic.as_bytes()).into(), opening(payload).into());
+        rejected.latest = Example { time: String::new(), topic, detail: rejection.detail, excerpt };
+        rejected.latest_at = now.wall;
+        if self.streak == 0 {
+            self.streak_since = now.monotonic;
+        }
+        self.streak += 1;
+        let has_lasted = self.accepted == 0 || now.monotonic - self.streak_since >= MINUTE;
+        if self.streak >= REJECTIONS_FOR_ADVICE && has_lasted {
+            self.advise(reason);
+        }
+    }
+
     fn advise(&mut self, reason: Reason) {
         if !std::mem::replace(&mut self.advised, true) {
-            warn!("aggregate {}: every message is being rejected ({}); {}", self.name, reason.label(), reason.advice());
+            let name = Quoted(&self.name);
+            warn!("aggregate {name}: every message is being rejected ({}); {}", reason.label(), reason.advice());
         }
+    }
+
+    /// For an aggregate that has neither accepted nor rejected anything.
+    fn why_idle(&self, since: &str) -> String {
+        if self.filtered > 0 {
+            return "every message is being filtered out; check match".into();
+        }
+        format!(
+            "nothing has arrived on {} {since}{}; check subscribe and exclude, and url in [mqtt]. `windrow discover` \
+             shows what the broker carries",
+            quoted_list(&self.subscribe),
+            if self.ignored.is_empty() { "" } else { " that could be a sample" },
+        )
     }
 }

@@ -60,6 +60,16 @@ const fn scaled(bytes: u64) -> u64 {
 /// Told what became of each message, with the position of its aggregate in the plan.
 pub type Observer<'a> = &'a mut dyn FnMut(usize, Outcome);
 
+/// Where a message from the broker went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    /// To at least one aggregate.
+    Routed,
+    Unrouted,
+    /// It had been counted already.
+    Repeated,
+}
+
 pub struct Store {
     settings: Storage,
     folder: Folder,
@@ -80,6 +90,7 @@ enum Health {
     Failing {
         retry_at: Millis,
         remind_at: Millis,
+        cause: String,
     },
 }
 
@@ -145,18 +156,25 @@ impl Store {
         packet_id: Option<u16>,
         repeated: bool,
         observer: Observer<'_>,
-    ) {
+    ) -> Fate {
         let Some(message) = self.engine.needed_part(message) else {
-            self.passed_over += u64::from(packet_id.is_some());
-            return;
+            self.pass_over(packet_id);
+            return Fate::Unrouted;
         };
         if self.passed_over > 0 {
             let count = std::mem::take(&mut self.passed_over);
             self.apply(Record::PassedOver(count), observer);
         }
-        if !(repeated && packet_id.is_some_and(|packet_id| self.redeliveries.contains(packet_id, &message))) {
-            self.apply(Record::Input { now, input: Input::Message(message), packet_id }, observer);
+        if repeated && packet_id.is_some_and(|packet_id| self.redeliveries.contains(packet_id, &message)) {
+            return Fate::Repeated;
         }
+        self.apply(Record::Input { now, input: Input::Message(message), packet_id }, observer);
+        Fate::Routed
+    }
+
+    /// A message from the broker that no aggregate is to see.
+    pub fn pass_over(&mut self, packet_id: Option<u16>) {
+        self.passed_over += u64::from(packet_id.is_some());
     }
 
     /// The broker has no session for us, so it will repeat nothing, and its packet ids start again.
@@ -191,9 +209,31 @@ impl Store {
         self.head.producer
     }
 
-    /// The broker has answered for the results up to and including `sequence`.
-    pub fn settle(&mut self, sequence: u64) {
+    /// The broker has answered for the results up to and including `sequence`. Returns false if that one had been
+    /// dropped meanwhile.
+    pub fn settle(&mut self, sequence: u64) -> bool {
+        let was_waiting = sequence >= self.outbox.first_sequence();
         self.outbox.drop_before(sequence + 1);
+        was_waiting
+    }
+
+    /// The sequence number that the next result will get.
+    pub fn next_sequence(&self) -> u64 {
+        self.outbox.next_sequence()
+    }
+
+    pub fn oldest_result(&mut self) -> Option<Publication<'_>> {
+        self.outbox.peek(0, &mut self.database).map(|waiting| waiting.result)
+    }
+
+    /// What counts against `max_outbox`.
+    pub fn outbox_bytes(&self) -> u64 {
+        self.outbox.bytes()
+    }
+
+    /// Why the disk takes no writes, if it does not.
+    pub fn failure(&self) -> Option<&str> {
+        if let Health::Failing { cause, .. } = &self.health { Some(cause) } else { None }
     }
 
     pub fn results_waiting(&self) -> u64 {
@@ -323,7 +363,8 @@ impl Store {
             );
             remind_at = now.monotonic + REMIND_OF_FAILURE;
         }
-        self.health = Health::Failing { retry_at: now.monotonic + RETRY_AFTER_FAILURE, remind_at };
+        self.health =
+            Health::Failing { retry_at: now.monotonic + RETRY_AFTER_FAILURE, remind_at, cause: error.to_string() };
     }
 }
 

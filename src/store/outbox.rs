@@ -126,6 +126,10 @@ impl Outbox {
         self.first == self.next_sequence()
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.batched_bytes + self.filling.extent().bytes
+    }
+
     pub fn take_dropped(&mut self) -> Dropped {
         std::mem::take(&mut self.dropped)
     }
@@ -139,7 +143,7 @@ impl Outbox {
         self.filling.starts.push(self.filling.bytes.len());
         let entry = Entry { at_least_once: qos == Qos::AtLeastOnce, retain, topic, payload };
         rmp_serde::encode::write(&mut self.filling.bytes, &entry).expect("a Vec takes every write");
-        while self.batched_bytes + self.filling.extent().bytes > self.max_bytes && !self.batches.is_empty() {
+        while self.bytes() > self.max_bytes && !self.batches.is_empty() {
             self.drop_batch(0);
         }
         if self.bytes_in_memory >= self.spill_at {

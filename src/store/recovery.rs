@@ -52,7 +52,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         head,
         engine,
         redeliveries: Redeliveries::default(),
-        health: Health::Failing { retry_at: Millis::MIN, remind_at: Millis::MIN },
+        health: Health::Failing { retry_at: Millis::MIN, remind_at: Millis::MIN, cause: String::new() },
         passed_over: 0,
         work_until_checkpoint: 0,
     };

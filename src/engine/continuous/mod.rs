@@ -142,6 +142,10 @@ impl Records {
         self.records.shift_time(to - from);
     }
 
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Key> {
+        self.groups.iter().map(|(_, group)| &group.key)
+    }
+
     pub fn weight(&self) -> u64 {
         self.groups.total_weight(|members| members.last.weight())
             + self.records.total_weight(|record| self.record_weight(record))

@@ -82,6 +82,11 @@ impl<'a> Decoder<'a> {
     }
 }
 
+/// A payload as aggregates in the format `json` see it, with a bare word as text. `None` if they reject it.
+pub fn read_payload(bytes: &[u8]) -> Option<Json<'static>> {
+    json::parse(bytes, &OnceCell::new()).ok().map(|parsed| parsed.json.owned())
+}
+
 fn unreadable(detail: impl Into<String>) -> Rejection {
     Reason::Unreadable.because(detail)
 }

@@ -10,6 +10,7 @@ use crate::{
         Loader, Saver,
         budget::Budget,
         group::{GroupId, Groups, Limits},
+        key::Key,
         last::Last,
         sample::{Content, Sample},
         shape::{Row, Shaper, Span},
@@ -102,6 +103,10 @@ impl Batches {
 
     pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
         self.groups.load(loader)
+    }
+
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Key> {
+        self.groups.iter().map(|(_, group)| &group.key)
     }
 
     pub fn weight(&self) -> u64 {

@@ -51,6 +51,7 @@ impl Publisher {
 #[derive(Debug)]
 pub struct Received {
     pub topic: String,
+    /// Null if it is no JSON.
     pub payload: Value,
     pub bytes: Bytes,
     /// The user property `id`, which only MQTT 5 carries.
@@ -59,7 +60,7 @@ pub struct Received {
 
 impl Received {
     fn new(topic: String, bytes: Bytes, id: Option<String>) -> Self {
-        Self { topic, payload: serde_json::from_slice(&bytes).unwrap(), bytes, id }
+        Self { topic, payload: serde_json::from_slice(&bytes).unwrap_or_default(), bytes, id }
     }
 
     /// `timestamp`, in Unix seconds.
@@ -85,7 +86,7 @@ impl Received {
     }
 }
 
-/// Collects JSON messages in the background, and hands them out in order of arrival.
+/// Collects messages in the background, and hands them out in order of arrival.
 pub struct Subscriber {
     messages: Receiver<Received>,
     /// A connection ends with its client.

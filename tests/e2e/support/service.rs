@@ -82,6 +82,13 @@ impl Service {
         self.process.wait_for_log("listening to");
     }
 
+    /// Another of Windrow's commands, with the same config and state folder.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(WINDROW);
+        command.args([name, "-c"]).arg(self.folder.path().join(CONFIG)).env("STATE_DIRECTORY", self.state_dir());
+        command
+    }
+
     #[track_caller]
     pub fn assert_stayed_connected(&self) {
         assert_eq!(self.process.times_logged("connection lost"), 0, "the service lost its connection");

@@ -23,6 +23,7 @@ use crate::{
         Loader, Saver,
         budget::Budget,
         group::{GroupId, Groups, Limits},
+        key::Key,
         sample::{Content, Sample},
         statistics::{Calculator, Cell},
     },
@@ -157,6 +158,10 @@ impl TimeWindows {
         while let Some(series) = self.groups.pop_silent(time, |series| Some(series.due? + grace), budget) {
             budget.release(series.weight(&self.rules));
         }
+    }
+
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Key> {
+        self.groups.iter().map(|(_, group)| &group.key)
     }
 
     pub fn weight(&self) -> u64 {

@@ -1,0 +1,85 @@
+//! A JSON Schema for editors. Its keys, defaults and descriptions are those of the reference page.
+//!
+//! It knows types and no more, so that it never objects to a config that `windrow check` accepts.
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+const REFERENCE: &str = include_str!("../../../docs/configuration.md");
+
+pub fn of_config() -> Value {
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Windrow's config",
+        "type": "object",
+        "additionalProperties": false,
+        "properties": {
+            "mqtt": { "$ref": "#/definitions/broker" },
+            "uplink": { "$ref": "#/definitions/broker" },
+            "service": table("## `[service]`"),
+            "aggregate": one_or_more(json!({ "$ref": "#/definitions/aggregate" })),
+        },
+        "definitions": { "broker": table("## `[mqtt]`"), "aggregate": table("## `[[aggregate]]`") },
+    })
+}
+
+fn table(heading: &str) -> Value {
+    let section = REFERENCE.split_once(heading).unwrap().1.split("\n## ").next().unwrap();
+    let row = Regex::new(r"(?m)^\| `(\w+)` \| (.+?) \|(.*)\|$").unwrap();
+    let link = Regex::new(r"\[([^\[\]]*)\]\(.*?\)").unwrap();
+    let mut properties = Map::new();
+    for (_, [key, default, meaning]) in row.captures_iter(section).map(|row| row.extract()) {
+        let mut setting = type_of(key);
+        if !meaning.trim().is_empty() {
+            setting["description"] = link.replace_all(meaning.trim(), "$1").into();
+        }
+        if let Ok(default) = serde_json::from_str::<Value>(default.trim_matches('`')) {
+            setting["default"] = default;
+        }
+        properties.insert(key.into(), setting);
+    }
+    json!({ "type": "object", "additionalProperties": false, "properties": properties })
+}
+
+fn type_of(key: &str) -> Value {
+    let texts = || one_or_more(json!({ "type": "string" }));
+    let is_among = |keys: &str| keys.split_whitespace().any(|other| other == key);
+    match key {
+        _ if is_among(TEXTS) => json!({ "type": "string" }),
+        _ if is_among(LISTS) => texts(),
+        _ if is_among(FLAGS) => json!({ "type": "boolean" }),
+        "sample_interval" | "max_payload" | "max_memory" | "max_outbox" => json!({ "type": ["string", "integer"] }),
+        "decimals" | "sample_count" | "max_groups" | "max_values" | "limit" => json!({ "type": "integer" }),
+        "max_rate" | "max_increase" => json!({ "type": ["number", "string"] }),
+        "value_map" | "match" | "calculate" | "delete_when" => json!({ "type": "object" }),
+        "keep_properties" => json!({ "anyOf": [{ "type": "boolean" }, texts()] }),
+        "nest" => one_or_more(json!({
+            "type": "object",
+            "additionalProperties": false,
+            "properties": { "group_by": texts(), "into": { "type": "string" }, "max_lines": { "type": "integer" } },
+        })),
+        "qos" => json!({ "enum": [0, 1, "0", "1"] }),
+        "protocol" => json!({ "anyOf": [word(&["auto", "5", "3.1.1"]), { "const": 5 }] }),
+        "format" => word(&["json", "senml", "sparkplug", "mergeable"]),
+        "sample_mode" => word(&["time", "count", "continuous"]),
+        _ => panic!("the schema has no type for {key}"),
+    }
+}
+
+const TEXTS: &str = "url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
+    sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
+    target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after";
+const LISTS: &str = "alpn subscribe exclude unwind source_property value_property statistics sort record_key";
+const FLAGS: &str =
+    "keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";
+
+fn one_or_more(item: Value) -> Value {
+    json!({ "anyOf": [item, { "type": "array", "items": item }] })
+}
+
+/// The list is for completion, and the pattern lets any letter case pass.
+fn word(words: &[&str]) -> Value {
+    let any_case = |word: &&str| word.chars().map(|c| format!("[{c}{}]", c.to_ascii_uppercase())).collect();
+    let pattern = words.iter().map(any_case).collect::<Vec<String>>().join("|");
+    json!({ "anyOf": [{ "enum": words }, { "type": "string", "pattern": format!("^({pattern})$") }] })
+}

@@ -1,0 +1,101 @@
+//! A connection that only listens. It has its own client id and no session, so it cannot disturb the service.
+
+use std::time::Duration;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::Failure;
+use crate::{
+    config::Broker,
+    model::{message::Message, text::Quoted},
+    mqtt::{Error, Event, Incoming, Link, Options},
+    store::new_producer,
+};
+
+pub enum Heard<'a> {
+    Message(Message<'a>),
+    Listening,
+    /// In plain words. It goes on trying.
+    Trouble(String),
+}
+
+pub struct Listener {
+    link: Link,
+    filters: Vec<String>,
+}
+
+impl Listener {
+    pub fn new(broker: &Broker, filters: Vec<String>, max_payload_bytes: u64) -> Self {
+        let link = Link::new(Options {
+            broker: broker.clone(),
+            client_id: format!("windrow{:016x}", new_producer()),
+            keep_session: false,
+            status_topic: None,
+            max_payload_bytes,
+            retry_every: Duration::from_secs(3),
+        });
+        Listener { link, filters }
+    }
+
+    /// Waits for something to happen, and tells `hear` of it. Cancel-safe.
+    pub async fn listen(&mut self, hear: &mut dyn FnMut(Heard<'_>)) {
+        let event = self.link.wait().await;
+        let address = self.link.options().broker.address.clone();
+        let outcome = match event {
+            Event::Failed(error) => return hear(Heard::Trouble(format!("cannot connect to {address}: {error}"))),
+            Event::Lost(error) => Err(error),
+            Event::Connected => self.exchange(true, hear),
+            Event::Exchanged => self.exchange(false, hear),
+        };
+        if let Err(error) = outcome {
+            hear(Heard::Trouble(format!("connection lost to {address}: {error}")));
+            self.link.reconnect();
+        }
+    }
+
+    fn exchange(&mut self, is_new: bool, hear: &mut dyn FnMut(Heard<'_>)) -> Result<(), Error> {
+        let Some(connection) = self.link.connection() else { return Ok(()) };
+        self.filters.iter().filter(|_| is_new).for_each(|filter| connection.subscribe(filter, true));
+        while let Some(incoming) = connection.next_incoming()? {
+            match incoming {
+                Incoming::Message(received) => {
+                    hear(Heard::Message(received.message()));
+                    received.packet_id.into_iter().for_each(|packet_id| connection.acknowledge(packet_id));
+                }
+                Incoming::Subscribed { answer: Ok(_), .. } => hear(Heard::Listening),
+                Incoming::Subscribed { filter, answer: Err(code) } => {
+                    hear(Heard::Trouble(format!("the broker refused the subscription to {}: {code}", Quoted(&filter))))
+                }
+                Incoming::Settled { .. } | Incoming::NoticeRefused(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The signals that end a command in good order.
+pub struct Stop([Signal; 3]);
+
+impl Stop {
+    pub async fn wait(&mut self) {
+        let [interrupt, terminate, hang_up] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+    }
+}
+
+pub fn block_on<T>(work: impl AsyncFnOnce(Stop) -> Result<T, Failure>) -> Result<T, Failure> {
+    let failure = |error| Failure::Other(format!("cannot start: {error}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failure)?;
+    let outcome = runtime.block_on(async {
+        let [interrupt, terminate, hang_up] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+            .map(|kind| signal(kind).map_err(failure));
+        work(Stop([interrupt?, terminate?, hang_up?])).await
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,153 @@
+//! `windrow watch`: results from the broker, and rejections from the service's status socket.
+
+mod board;
+mod screen;
+
+use std::{
+    collections::HashMap,
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    thread,
+    time::Duration,
+};
+
+use ratatui::{DefaultTerminal, crossterm::event};
+use tokio::{
+    sync::mpsc,
+    time::{MissedTickBehavior, interval},
+};
+
+use self::{board::Reading, screen::Screen};
+use super::{
+    Connecting, Failure,
+    listener::{self, Heard, Listener, Stop},
+    report, status,
+};
+use crate::{
+    config::Config,
+    model::{template::Template, text::Quoted, topic::disjoint_cover},
+    monitor::Status,
+};
+
+const FRAME: Duration = Duration::from_millis(200);
+const ASK_EVERY: Duration = Duration::from_secs(1);
+const LARGEST_RESULT_BYTES: u64 = 16 * 1024 * 1024;
+
+type Statuses = mpsc::Receiver<Result<Status, String>>;
+
+pub fn watch(arguments: &Connecting) -> Result<(), Failure> {
+    let config = arguments.load()?;
+    let outputs = config.plan.aggregates.iter().map(|aggregate| &aggregate.output);
+    let filters: Vec<_> = outputs.map(|output| &output.topic).map(Template::filter).collect();
+    let filters = disjoint_cover(&filters).iter().map(ToString::to_string).collect();
+    let statuses = ask_again_and_again(status::state_dirs(&arguments.file, &config));
+    listener::block_on(async |stop| {
+        let listener = Listener::new(config.results_broker(), filters, LARGEST_RESULT_BYTES);
+        if !io::stdout().is_terminal() {
+            return print_lines(&config, listener, statuses, stop).await;
+        }
+        let outcome = match ratatui::try_init() {
+            Ok(mut terminal) => show_table(&mut terminal, &config, listener, statuses, stop).await,
+            Err(error) => Err(error),
+        };
+        ratatui::try_restore().and(outcome).map_err(Failure::Output)
+    })
+}
+
+/// Hands each item that `next` blocks for to the event loop, until there is none or the loop has ended.
+fn from_thread<T: Send + 'static>(next: impl FnMut() -> Option<T> + Send + 'static) -> mpsc::Receiver<T> {
+    let (sender, receiver) = mpsc::channel(1);
+    thread::spawn(move || std::iter::from_fn(next).try_for_each(|item| sender.blocking_send(item).ok()));
+    receiver
+}
+
+fn ask_again_and_again(state_dirs: Vec<PathBuf>) -> Statuses {
+    let mut pause = Duration::ZERO;
+    from_thread(move || {
+        thread::sleep(std::mem::replace(&mut pause, ASK_EVERY));
+        Some(status::ask(&state_dirs))
+    })
+}
+
+async fn show_table(
+    terminal: &mut DefaultTerminal,
+    config: &Config,
+    mut listener: Listener,
+    mut statuses: Statuses,
+    mut stop: Stop,
+) -> io::Result<()> {
+    let mut events = from_thread(|| event::read().ok());
+    let mut screen = Screen::new(config.results_broker().address.to_string());
+    let (mut frames, mut is_stale) = (interval(FRAME), true);
+    frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let hear = &mut |heard: Heard<'_>| match heard {
+            Heard::Message(message) => Reading::of(config, message).into_iter().for_each(|it| screen.board.add(it)),
+            Heard::Listening => screen.trouble = None,
+            Heard::Trouble(trouble) => screen.trouble = Some(trouble),
+        };
+        tokio::select! {
+            biased;
+            () = stop.wait() => return Ok(()),
+            event = events.recv() => {
+                if event.is_none_or(|event| screen.handle(&event).is_break()) {
+                    return Ok(());
+                }
+                frames.reset_immediately();
+            }
+            _ = frames.tick(), if is_stale => {
+                terminal.draw(|frame| screen.draw(frame))?;
+                is_stale = false;
+                continue;
+            }
+            Some(status) = statuses.recv() => screen.status = status,
+            () = listener.listen(hear) => {}
+        }
+        is_stale = true;
+    }
+}
+
+async fn print_lines(
+    config: &Config,
+    mut listener: Listener,
+    mut statuses: Statuses,
+    mut stop: Stop,
+) -> Result<(), Failure> {
+    let (mut written, mut last_news, mut reported) = (Ok(()), String::new(), HashMap::new());
+    while written.is_ok() {
+        let hear = &mut |heard: Heard<'_>| {
+            let news = match heard {
+                Heard::Message(message) => {
+                    if let (Some(reading), Ok(())) = (Reading::of(config, message), &written) {
+                        written = writeln!(io::stdout(), "{reading}");
+                    }
+                    return;
+                }
+                Heard::Listening => format!("watching {}", config.results_broker().address),
+                Heard::Trouble(trouble) => trouble,
+            };
+            if news != last_news {
+                report(format_args!("{news}"));
+                last_news = news;
+            }
+        };
+        tokio::select! {
+            () = stop.wait() => break,
+            Some(status) = statuses.recv() => status.iter().for_each(|it| report_rejections(it, &mut reported)),
+            () = listener.listen(hear) => {}
+        }
+    }
+    written.map_err(Failure::Output)
+}
+
+/// `reported` has the count of each aggregate and reason as it was last seen.
+fn report_rejections(status: &Status, reported: &mut HashMap<(String, String), u64>) {
+    for aggregate in &status.aggregates {
+        for rejections in &aggregate.rejections {
+            let key = (aggregate.name.clone(), rejections.reason.clone());
+            if reported.insert(key, rejections.count) != Some(rejections.count) {
+                report(format_args!("aggregate {}: {}", Quoted(&aggregate.name), screen::rejection_line(rejections)));
+            }
+        }
+    }
+}

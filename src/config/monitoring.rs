@@ -1,0 +1,53 @@
+//! The settings of `[service]` that let others see how it is doing.
+
+use std::net::SocketAddr;
+
+use super::{
+    error::Fault,
+    setting::{Setting, Table},
+};
+use crate::model::topic::check_text;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Monitoring {
+    pub status_topic: Option<String>,
+    pub reject_topic: Option<String>,
+    pub metrics_listen: Option<SocketAddr>,
+}
+
+impl Monitoring {
+    /// No aggregate reads these.
+    pub fn is_own_topic(&self, topic: &str) -> bool {
+        [&self.status_topic, &self.reject_topic].iter().any(|own| own.as_deref() == Some(topic))
+    }
+}
+
+pub fn read(table: &Table<'_>) -> Result<Monitoring, Fault> {
+    let (status_topic, reject_topic) = (table.read("status_topic", topic)?, table.read("reject_topic", topic)?);
+    if reject_topic.is_some() && reject_topic == status_topic {
+        return Err(table.fault("reject_topic", "status_topic is the same", "give each its own topic"));
+    }
+    Ok(Monitoring { status_topic, reject_topic, metrics_listen: table.read("metrics_listen", listen_address)? })
+}
+
+fn topic(setting: Setting<'_>) -> Result<String, Fault> {
+    setting.parsed("write one plain topic, such as \"windrow/status\", or remove the setting", |text| {
+        check_text(text)?;
+        match text {
+            _ if text.contains(['+', '#']) => Err("a topic to publish on cannot hold + or #"),
+            _ if text.contains(['{', '}']) => Err("it takes no placeholders"),
+            _ => Ok(text.into()),
+        }
+    })
+}
+
+fn listen_address(setting: Setting<'_>) -> Result<SocketAddr, Fault> {
+    const FIX: &str = "write \"127.0.0.1:9464\" for this machine alone, or \"0.0.0.0:9464\" for the network";
+    let text = setting.text().unwrap_or_default();
+    let address = match text.split_once(':') {
+        Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
+        _ => text.parse(),
+    };
+    let address = address.ok().filter(|address: &SocketAddr| address.port() > 0);
+    address.ok_or_else(|| setting.fault("it is not an IP address with a port", FIX))
+}

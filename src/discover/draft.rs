@@ -1,0 +1,104 @@
+//! One proposed aggregate, and its text. What was heard reaches the file only as a TOML string or an escaped comment.
+
+use std::path::Path;
+
+use super::{properties::Time, survey::Topic, trial::Trial};
+use crate::{
+    config::Config,
+    model::text::{Quoted, counted, excerpt},
+    plan::Route,
+};
+
+const MAX_LINE_CHARS: usize = 100;
+
+#[derive(Default)]
+pub struct Draft<'a> {
+    pub name: String,
+    /// Escaped already.
+    pub title: String,
+    pub subscribe: Vec<String>,
+    pub exclude: Vec<String>,
+    /// Lines of TOML that say how messages are read.
+    pub settings: String,
+    pub time: Option<Time>,
+    /// How many levels of a group's name stand for the device, if not all.
+    pub device_levels: Option<usize>,
+    /// Those that it is for.
+    pub topics: Vec<&'a Topic>,
+}
+
+/// A TOML string that is safe on a terminal too.
+pub fn string(text: &str) -> String {
+    let escaped = text.chars().map(|character| match character {
+        '"' | '\\' => format!("\\{character}"),
+        '\'' => character.into(),
+        _ if character.escape_debug().len() > 1 => format!("\\U{:08X}", u32::from(character)),
+        _ => character.into(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+/// The line that sets `key`. One item stands alone.
+pub fn setting(key: &str, items: &[impl AsRef<str>]) -> String {
+    let items: Vec<_> = items.iter().map(|item| string(item.as_ref())).collect();
+    match &items[..] {
+        [] => String::new(),
+        [only] => format!("{key} = {only}\n"),
+        _ if key.len() + items.join(", ").len() < MAX_LINE_CHARS => format!("{key} = [{}]\n", items.join(", ")),
+        _ => format!("{key} = [\n    {},\n]\n", items.join(",\n    ")),
+    }
+}
+
+impl Draft<'_> {
+    /// Sparkplug data cannot be read before a birth, which may not come while we listen.
+    pub fn awaits_births(&self) -> bool {
+        self.settings == r#"format = "sparkplug""#
+    }
+
+    pub fn route(&self) -> Option<Route> {
+        Some(self.config("")?.plan.aggregates.remove(0).route)
+    }
+
+    /// With `more` settings. Its results go where nothing subscribes.
+    pub fn config(&self, more: &str) -> Option<Config> {
+        Config::parse(&format!("{}publish = '$trial'\n{more}", self.table()), Path::new("draft")).ok()
+    }
+
+    pub fn commented(&self, trial: &Trial<'_>, is_incomplete: bool) -> String {
+        let at_least = if is_incomplete { "at least " } else { "" };
+        let seen = match trial.example {
+            None => "no birth seen, so results begin when a node sends its next".into(),
+            Some(_) => format!(
+                "{at_least}{} seen",
+                counted(trial.devices, if self.awaits_births() { "metric" } else { "device" })
+            ),
+        };
+        let mut text = format!("\n# {}: {seen}.\n", self.title);
+        if let Some((topic, message)) = trial.example {
+            let payload = message.text().filter(|_| !self.awaits_births()).map_or("(binary)".into(), excerpt);
+            text += &format!("#   {}\n#   {payload}\n", excerpt(topic));
+        }
+        text += &self.table();
+        if let Some(Time { path, doubt }) = &self.time {
+            text += &doubt.map(|doubt| format!("# Samples count when they arrive, {doubt}:\n# ")).unwrap_or_default();
+            text += &setting("time_property", &[path]);
+        }
+        text += "keep_properties = false\nsample_interval = \"30s\"\n";
+        if let Some(counter) = trial.counters.first() {
+            let others = if trial.counters.len() > 1 {
+                format!(" (so do {} more)", trial.counters.len() - 1)
+            } else {
+                String::new()
+            };
+            text += &format!("# {} looks like a counter{others}. For its rise in each window:\n", Quoted(counter));
+            text += "# statistics = [\"increase\"]\n";
+        }
+        text
+    }
+
+    fn table(&self) -> String {
+        let settings = self.settings.lines().map(|line| format!("{line}\n")).collect();
+        let head = [setting("name", &[&self.name]), setting("subscribe", &self.subscribe)];
+        ["[[aggregate]]\n".into(), head.concat(), setting("exclude", &self.exclude), settings].concat()
+    }
+}

@@ -1,0 +1,192 @@
+//! Devices whose topics and messages are known, and the traffic that is known to hold no readings.
+
+use std::sync::LazyLock;
+
+use super::{draft::Draft, properties, survey::Topic};
+use crate::model::topic::Filter;
+
+struct Family {
+    name: &'static str,
+    title: &'static str,
+    subscribe: &'static [&'static str],
+    exclude: &'static [&'static str],
+    settings: &'static str,
+    /// Where its messages may have their time.
+    time: Option<&'static str>,
+    /// How many levels of a group's name stand for the device, if not all.
+    device_levels: Option<usize>,
+    /// Where it says the same again, or nothing of interest.
+    also_sends: &'static [&'static str],
+}
+
+const PLAIN: Family = Family {
+    name: "",
+    title: "",
+    subscribe: &[],
+    exclude: &[],
+    settings: "",
+    time: None,
+    device_levels: None,
+    also_sends: &[],
+};
+
+const FAMILIES: &[Family] = &[
+    Family {
+        name: "tasmota",
+        title: "Tasmota",
+        subscribe: &["tele/{name}/SENSOR", "{name}/tele/SENSOR"],
+        settings: r#"value_property = "*""#,
+        time: Some("Time"),
+        ..PLAIN
+    },
+    Family {
+        name: "zigbee",
+        title: "Zigbee2MQTT",
+        subscribe: &["zigbee2mqtt/{name#}"],
+        exclude: &[
+            "zigbee2mqtt/bridge/#",
+            "zigbee2mqtt/+/set/#",
+            "zigbee2mqtt/+/get/#",
+            "zigbee2mqtt/+/availability",
+            "zigbee2mqtt/+/action",
+        ],
+        settings: r#"value_property = ["*", "contact", "occupancy", "water_leak"]"#,
+        ..PLAIN
+    },
+    Family {
+        name: "esphome",
+        title: "ESPHome",
+        subscribe: &["{node}/sensor/{sensor}/state", "{node}/binary_sensor/{sensor}/state"],
+        settings: r#"source_property = ["node", "sensor"]"#,
+        device_levels: Some(1),
+        also_sends: &["+/switch/+/state", "+/light/+/state", "+/number/+/state"],
+        ..PLAIN
+    },
+    Family {
+        name: "shelly",
+        title: "Shelly",
+        subscribe: &["+/events/rpc"],
+        settings: r#"unwind = "params.*"
+match = { "params.key" = { regex = ":" } }
+source_property = ["src", "params.key"]
+value_property = [
+    "params.value.apower", "params.value.act_power", "params.value.total_act_power", "params.value.aenergy.total",
+    "params.value.voltage", "params.value.current", "params.value.tC", "params.value.rh", "params.value.output",
+]"#,
+        device_levels: Some(1),
+        ..PLAIN
+    },
+    Family {
+        name: "shelly-gen1",
+        title: "Shelly, first generation",
+        subscribe: &["shellies/{device}/{reading#}"],
+        exclude: &[
+            "shellies/announce",
+            "shellies/command",
+            "shellies/+/online",
+            "shellies/+/announce",
+            "shellies/+/info",
+        ],
+        settings: r#"source_property = ["device", "reading"]"#,
+        device_levels: Some(1),
+        ..PLAIN
+    },
+    Family {
+        name: "rtl_433",
+        title: "rtl_433",
+        subscribe: &["rtl_433/+/events", "rtl_433/events"],
+        settings: r#"source_property = ["model", "channel", "id"]
+value_property = "*""#,
+        time: Some("time"),
+        also_sends: &["rtl_433/#"],
+        ..PLAIN
+    },
+    Family {
+        name: "things",
+        title: "The Things Stack",
+        subscribe: &["v3/+/devices/{name}/up"],
+        settings: r#"unwind = "uplink_message.decoded_payload"
+value_property = "uplink_message.decoded_payload.*""#,
+        time: Some("received_at"),
+        also_sends: &["v3/+/devices/#"],
+        ..PLAIN
+    },
+    Family {
+        name: "chirpstack",
+        title: "ChirpStack",
+        subscribe: &["application/+/device/{name}/event/up"],
+        settings: r#"unwind = "object"
+value_property = "object.*""#,
+        time: Some("time"),
+        also_sends: &["application/+/device/#", "+/gateway/+/event/+", "+/gateway/+/state/+", "gateway/+/event/+"],
+        ..PLAIN
+    },
+    Family {
+        name: "sparkplug",
+        title: "Sparkplug B",
+        subscribe: &["spBv1.0/#"],
+        settings: r#"format = "sparkplug""#,
+        ..PLAIN
+    },
+];
+
+/// A draft for each family that is there. Their topics are taken out of `unclaimed`.
+pub fn claim<'a>(unclaimed: &mut Vec<&'a Topic>) -> Vec<Draft<'a>> {
+    FAMILIES.iter().filter_map(|family| family.claim(unclaimed)).collect()
+}
+
+impl Family {
+    fn claim<'a>(&self, unclaimed: &mut Vec<&'a Topic>) -> Option<Draft<'a>> {
+        let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
+        let mut draft = Draft {
+            name: self.name.into(),
+            title: self.title.into(),
+            subscribe: texts(self.subscribe),
+            exclude: texts(self.exclude),
+            settings: self.settings.into(),
+            device_levels: self.device_levels,
+            ..Draft::default()
+        };
+        let route = draft.route().expect("each family's settings are valid");
+        let is_binary = draft.awaits_births();
+        draft.topics = unclaimed.iter().copied().filter(|topic| route.takes(&topic.name)).collect();
+        draft.topics.retain(|topic| is_binary || !is_chatter(&topic.name) && !properties::holds_only_words(topic));
+        let mut is_in_use = route.filters().map(|it| draft.topics.iter().any(|topic| it.matches(&topic.name)));
+        // A node's binary sensors may have been silent, but a site has only one layout of topics.
+        draft.subscribe.retain(|_| is_in_use.next() == Some(true) || self.device_levels.is_some());
+        draft.time = self.time.and_then(|path| properties::time_at(path, &properties::documents(&draft.topics)));
+        // Something else may use the same topics.
+        super::Trial::run(&draft).filter(|trial| trial.example.is_some() || is_binary && !draft.topics.is_empty())?;
+        let claimed: Vec<_> = route.filters().cloned().chain(filters(self.also_sends)).collect();
+        unclaimed.retain(|topic| !claimed.iter().any(|filter| filter.matches(&topic.name)));
+        Some(draft)
+    }
+}
+
+fn filters(texts: &[&str]) -> Vec<Filter> {
+    texts.iter().map(|text| Filter::parse(text).expect("the filter is valid")).collect()
+}
+
+/// Devices describing themselves to other programs. There can be a great deal of it.
+pub fn is_announcement(topic: &str) -> bool {
+    static ANNOUNCEMENTS: LazyLock<Vec<Filter>> = LazyLock::new(|| {
+        filters(&["tasmota/discovery/#", "esphome/discover/#", "+/bridge/#", "+/json/metadata/#", "+/json/status/#"])
+    });
+    ANNOUNCEMENTS.iter().any(|filter| filter.matches(topic))
+        || topic.ends_with("/config")
+        || topic.split('/').any(|level| level.starts_with('$'))
+}
+
+/// Commands, presence, logs, and devices' reports on themselves.
+pub fn is_chatter(topic: &str) -> bool {
+    const LAST_LEVELS: &[&str] =
+        &["availability", "available", "online", "connected", "lwt", "will", "debug", "log", "announce", "rpc_reply"];
+    const ANY_LEVEL: &[&str] = &["set", "get", "cmd", "cmnd", "command", "commands"];
+    const OF_TASMOTA: &[&str] = &["STATE", "INFO1", "INFO2", "INFO3", "RESULT", "UPTIME", "HASS_STATE"];
+    let is_among = |words: &[&str], level: &str| words.iter().any(|word| word.eq_ignore_ascii_case(level));
+    let (levels, last) = (|| topic.split('/'), topic.rsplit('/').next().unwrap_or_default());
+    is_among(LAST_LEVELS, last)
+        || levels().any(|level| is_among(ANY_LEVEL, level))
+        || levels().any(|level| level == "tele") && OF_TASMOTA.contains(&last)
+        || levels().any(|level| level == "stat") && !last.contains(char::is_lowercase)
+}

@@ -1,0 +1,95 @@
+//! Runs a draft on the engine, over the messages that were heard.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{draft::Draft, survey::Kept};
+use crate::{
+    engine::{Engine, Sink},
+    model::{
+        json::Json,
+        message::{Input, Message, Payload, Publication},
+        outcome::Outcome,
+        time::Now,
+    },
+};
+
+/// Every sample comes out as a result of its own.
+const EACH_SAMPLE: &str = "sample_mode = 'count'\nsample_count = 1\nstatistics = 'last'\nkeep_properties = false\n\
+                           max_groups = 20000\n[service]\nmax_memory = '8 MiB'";
+const COUNTER_WORDS: &[&str] = &["total", "energy", "kwh", "counter", "count", "pulses", "rain", "consumption"];
+
+pub struct Trial<'a> {
+    /// The first message that gave a sample, with its topic.
+    pub example: Option<(&'a str, &'a Kept)>,
+    pub devices: u64,
+    /// The fields, or else the names, that look like counters.
+    pub counters: Vec<String>,
+}
+
+/// How one group's values have moved.
+#[derive(Default)]
+struct Course {
+    last: f64,
+    rises: u32,
+    has_fallen: bool,
+}
+
+/// By name and field.
+#[derive(Default)]
+struct Courses(BTreeMap<(String, String), Course>);
+
+impl<'a> Trial<'a> {
+    /// `None` if the draft is no valid config.
+    pub fn run(draft: &Draft<'a>) -> Option<Self> {
+        let mut engine = Engine::for_replay(&draft.config(EACH_SAMPLE)?.plan, 0);
+        let mut messages: Vec<_> = draft
+            .topics
+            .iter()
+            .flat_map(|topic| topic.messages.iter().map(|kept| (topic.name.as_str(), kept)))
+            .collect();
+        messages.sort_by_key(|(_, kept)| kept.arrival);
+        let (mut courses, mut example) = (Courses::default(), None);
+        for (topic, kept) in messages {
+            let message = Message { topic: Some(topic), payload: Payload::Bytes(&kept.payload), retained: false };
+            engine.handle(Now::steady(kept.arrival), Input::Message(message), &mut courses);
+            example = example.or((!courses.0.is_empty()).then_some((topic, kept)));
+        }
+        let levels = draft.device_levels.unwrap_or(usize::MAX);
+        let devices: BTreeSet<Vec<_>> =
+            courses.0.keys().map(|(name, _)| name.split('/').take(levels).collect()).collect();
+        Some(Trial { example, devices: devices.len() as u64, counters: courses.counters() })
+    }
+}
+
+impl Courses {
+    /// Those that never fell, and are either named like a counter or rose time after time.
+    fn counters(&self) -> Vec<String> {
+        let mut by_label: BTreeMap<&str, (u32, bool)> = BTreeMap::new();
+        for ((name, field), course) in &self.0 {
+            let (rises, has_fallen) = by_label.entry(if field.is_empty() { name } else { field }).or_default();
+            (*rises, *has_fallen) = (course.rises.max(*rises), *has_fallen || course.has_fallen);
+        }
+        let is_named = |label: &str| {
+            let last = label.rsplit(['.', '/']).next().unwrap_or_default().to_lowercase();
+            !last.contains("power") && last.split(['_', '-', ' ', ':']).any(|word| COUNTER_WORDS.contains(&word))
+        };
+        by_label.retain(|label, (rises, has_fallen)| !*has_fallen && (is_named(label) || *rises >= 5));
+        let mut counters: Vec<_> = by_label.into_keys().map(String::from).collect();
+        counters.sort_by_key(|label| !is_named(label));
+        counters
+    }
+}
+
+impl Sink for Courses {
+    fn result(&mut self, result: Publication<'_>) {
+        let result = Json::parse_own(str::from_utf8(result.payload).unwrap_or_default());
+        let text = |key| result.member(key).and_then(Json::as_str).unwrap_or_default().to_owned();
+        let value = result.member("last").and_then(Json::as_f64).unwrap_or_default();
+        let course = self.0.entry((text("name"), text("field"))).or_insert(Course { last: value, ..Course::default() });
+        course.rises += u32::from(value > course.last);
+        course.has_fallen |= value < course.last;
+        course.last = value;
+    }
+
+    fn outcome(&mut self, _: usize, _: Outcome) {}
+}

@@ -1,0 +1,147 @@
+//! Gathers the service's [`Status`], and keeps the servers that give it out.
+
+use std::{fs, net::SocketAddr, path::Path};
+
+use tracing::{info, warn};
+
+use super::{Error, Service};
+use crate::{
+    config::Config,
+    model::{
+        json::Json,
+        text::{Quoted, quoted_list},
+        time::{SECOND, Timestamp, Zone},
+        time_text,
+    },
+    monitor::{self, Asker, Disk, Memory, Outbox, Server, Status, socket::StatusSocket},
+};
+
+pub struct Servers {
+    asker: Asker,
+    _socket: Option<StatusSocket>,
+    metrics: Option<(SocketAddr, Server)>,
+}
+
+impl Servers {
+    pub fn start(config: &Config, asker: Asker) -> Result<Self, Error> {
+        let state_dir = &config.storage.state_dir;
+        let socket = StatusSocket::bind(state_dir, asker.clone()).inspect_err(|error| {
+            warn!("`windrow status` will get no answer: cannot make a socket in {}: {error}", state_dir.display())
+        });
+        let mut servers = Servers { asker, _socket: socket.ok(), metrics: None };
+        servers.follow(config).map(|()| servers)
+    }
+
+    /// A listener that is to move is closed first, since its new address may overlap the old.
+    pub async fn release(&mut self, config: &Config) {
+        if self.metrics.take_if(|(address, _)| Some(*address) != config.monitoring.metrics_listen).is_some() {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    pub fn follow(&mut self, config: &Config) -> Result<(), Error> {
+        if let (Some(address), None) = (config.monitoring.metrics_listen, &self.metrics) {
+            let server = monitor::http::bind(address, self.asker.clone());
+            self.metrics = Some((address, server.map_err(|error| Error::Metrics(address, error))?));
+            info!("metrics are at http://{address}/metrics");
+        }
+        Ok(())
+    }
+}
+
+impl Service {
+    pub(super) fn status(&mut self) -> Status {
+        let now = self.clock.now();
+        self.delivery.report_dropped(&mut self.store, now);
+        let mut connections = vec![self.source.report("mqtt")];
+        connections[0].refused_subscriptions = self.refused_subscriptions.clone();
+        connections.extend(self.uplink.as_mut().map(|uplink| uplink.report("uplink")));
+        let storage = &self.config.storage;
+        let oldest = self.store.oldest_result().and_then(|result| timestamp_of(result.payload));
+        let mut status = Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            time: Zone::UTC.format(now.wall),
+            uptime_seconds: (now.monotonic / SECOND) as u64,
+            connections,
+            messages: self.tally.messages.clone(),
+            results: self.delivery.report(&self.store),
+            outbox: Outbox {
+                results: self.store.results_waiting(),
+                bytes: self.store.outbox_bytes(),
+                max_bytes: storage.max_outbox_bytes,
+                oldest_age_seconds: oldest.map(|time| ((now.wall - time) / SECOND).max(0) as u64),
+            },
+            memory: Memory {
+                state_bytes: self.store.engine().used_bytes(),
+                max_state_bytes: self.config.plan.max_memory_bytes,
+                resident_bytes: resident_bytes(),
+            },
+            disk: Disk { error: self.store.failure().map(String::from), ..disk(&storage.state_dir) },
+            ..Status::default()
+        };
+        status.advice = general_advice(&status);
+        self.add_aggregates(&mut status);
+        status
+    }
+
+    fn add_aggregates(&self, status: &mut Status) {
+        let is_listening = status.connections[0].connected && self.refused_subscriptions.is_empty();
+        for (index, overview) in self.store.engine().overviews().enumerate() {
+            let plan = &self.config.plan.aggregates[index];
+            let ungrouped = overview.lacks_sources.then(|| {
+                format!(
+                    "no message has {}, so all are in the group \"default\"; set source_property to what tells the \
+                     devices apart, or to \"\" for one group",
+                    quoted_list(plan.reading.sources.paths())
+                )
+            });
+            let advice = self.tally.advice(index, is_listening).into_iter().chain(ungrouped);
+            status.advice.extend(advice.map(|advice| format!("aggregate {}: {advice}", Quoted(&plan.name))));
+            status.aggregates.push(self.tally.report(index, &overview));
+        }
+    }
+}
+
+fn general_advice(Status { connections, results, disk, .. }: &Status) -> Vec<String> {
+    let mut advice = Vec::new();
+    for monitor::Connection { role, url, connected, last_error, refused_subscriptions, .. } in connections {
+        if let (false, Some(error)) = (connected, last_error) {
+            advice.push(format!("[{role}]: no connection to {url}: {}", error.message));
+        }
+        advice.extend(refused_subscriptions.iter().map(|(filter, reason)| {
+            format!("[{role}]: the broker refused the subscription to {}: {reason}", Quoted(filter))
+        }));
+    }
+    if let Some(error) = &disk.error {
+        advice.push(format!("state cannot be stored: {error}; free some space, or check state_dir"));
+    }
+    for (count, what) in [
+        (results.refused, "the broker refused them; check publish against its access list and size limit"),
+        (results.overflowed, "the outbox was full; raise max_outbox, or max_rate if it is set"),
+    ] {
+        advice.extend((count > 0).then(|| format!("{count} results were dropped because {what}")));
+    }
+    advice
+}
+
+/// A result's own `timestamp` comes after any that it has kept.
+fn timestamp_of(payload: &[u8]) -> Option<Timestamp> {
+    let (_, rest) = str::from_utf8(payload).ok()?.rsplit_once(r#""timestamp":""#)?;
+    time_text::parse(&Json::text(rest.split('"').next()?))?.resolve(&Zone::UTC, 0)
+}
+
+fn resident_bytes() -> Option<u64> {
+    let figures = fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = figures.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
+    kibibytes.parse::<u64>().ok().map(|size| size * 1024)
+}
+
+fn disk(state_dir: &Path) -> Disk {
+    let files = fs::read_dir(state_dir).into_iter().flatten().filter_map(|entry| entry.ok()?.metadata().ok());
+    Disk {
+        state_dir: state_dir.display().to_string(),
+        used_bytes: files.map(|file| file.len()).sum(),
+        free_bytes: rustix::fs::statvfs(state_dir).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)),
+        error: None,
+    }
+}
