@@ -104,7 +104,8 @@ fn every_message_and_result_is_counted_somewhere() {
         "[service]\nmetrics_listen = '{metrics}'\n{EACH_SAMPLE}\nexclude = 'sensors/private'\nmax_groups = 2\n\
          match = {{ name = {{ ne = 'muted' }} }}"
     );
-    let service = Service::listening(broker.address, "5", &settings);
+    // Only on 3.1.1 does the retained message come.
+    let service = Service::listening(broker.address, "3.1.1", &settings);
     for (times, topic, payload) in [
         (13, "sensors/a", sample("a", 1)),
         (11, "sensors/b", sample("b", 2)),

@@ -20,6 +20,7 @@ use crate::{
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const NUMBER_WIDTH: usize = 8;
 const MAX_NOTES: usize = 3;
+const MAX_NOTE_LINES: usize = 4;
 
 pub struct Screen {
     pub board: Board,
@@ -96,7 +97,9 @@ impl Screen {
             shown.reverse();
         }
         let notes = self.notes();
-        let heights = [Some(1), None, Some(2), Some(notes.len() as u16), Some(1)];
+        let width = usize::from(frame.area().width).max(1);
+        let note_lines = notes.iter().map(|note| note.chars().count().div_ceil(width)).sum::<usize>();
+        let heights = [Some(1), None, Some(2), Some(note_lines.min(MAX_NOTE_LINES) as u16), Some(1)];
         let [title, table, detail, below, keys] =
             Layout::vertical(heights.map(|height| height.map_or(Constraint::Fill(1), Constraint::Length)))
                 .areas(frame.area());
@@ -111,7 +114,7 @@ impl Screen {
             None => "No group matches the filter. Esc clears it.".into(),
         };
         frame.render_widget(Paragraph::new(about).wrap(Wrap { trim: true }).dim(), detail);
-        frame.render_widget(Paragraph::new(notes.into_iter().map(Line::from).collect::<Vec<_>>()).yellow(), below);
+        frame.render_widget(Paragraph::new(notes.join("\n")).wrap(Wrap { trim: true }).yellow(), below);
         frame.render_widget(Line::from(self.keys()).reversed(), keys);
     }
 
