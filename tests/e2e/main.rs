@@ -15,6 +15,7 @@ mod kills;
 mod limits;
 mod monitoring;
 mod pipelines;
+mod rollups;
 mod scripted;
 mod state;
 mod support;
