@@ -37,6 +37,7 @@ impl fmt::Debug for Tls {
 
 /// `None` if `files` are not to be read.
 pub fn read(table: &Table<'_>, files: Files<'_>) -> Result<Option<Tls>, Fault> {
+    KEYS.iter().filter_map(|key| table.get(key)).try_for_each(refuse_pasted_pem)?;
     let protocol = |setting: Setting<'_>| {
         setting.parsed("give a protocol's name, such as \"x-amzn-mqtt-ca\"", |name| match name.len() {
             1..=255 => Ok(name.as_bytes().to_vec()),
@@ -94,6 +95,15 @@ pub fn read(table: &Table<'_>, files: Files<'_>) -> Result<Option<Tls>, Fault> {
     };
     client.alpn_protocols = alpn;
     Ok(Some(Tls { client: Arc::new(client), made_from }))
+}
+
+/// It may be a private key, so this fault, unlike others, does not show the value.
+fn refuse_pasted_pem(setting: Setting<'_>) -> Result<(), Fault> {
+    if !setting.text().is_ok_and(|text| text.contains("-----BEGIN")) {
+        return Ok(());
+    }
+    let problem = format!("{}: it holds the contents of a PEM file", setting.key);
+    Err(Fault { problem, ..setting.fault("", "save them in a file, and give its name here") })
 }
 
 fn certificates(setting: Setting<'_>, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Fault> {
