@@ -10,7 +10,7 @@ pub enum Error {
     Io(io::Error),
     #[error("{0}")]
     Tls(String),
-    #[error("it is no WebSocket for MQTT: {0}; check the port and path in url")]
+    #[error("it is no WebSocket for MQTT: {0}; check the scheme, port and path in url")]
     WebSocket(String),
     #[error("no answer in time")]
     NoAnswer,
@@ -18,6 +18,8 @@ pub enum Error {
     Closed,
     #[error("the broker hung up without an answer; check that the scheme in url suits the port{0}")]
     Ungreeted(&'static str),
+    #[error("its answer is not MQTT ({0}); check that the scheme in url suits the port")]
+    NotMqtt(String),
     #[error("the broker refused: {0}")]
     Refused(Code),
     #[error("the broker disconnected us: {0}")]
@@ -41,7 +43,7 @@ impl Error {
     pub fn of_tls_handshake(error: io::Error) -> Self {
         match Error::from(error) {
             error if error.may_be_objection() => {
-                Error::Tls(format!("{error} in the handshake: perhaps {}", tls_advice::NOT_TLS))
+                Error::Tls(format!("the broker hung up in the handshake: perhaps {}", tls_advice::NOT_TLS))
             }
             error => error,
         }
@@ -59,6 +61,7 @@ impl Error {
             Error::Disconnected(Code(code)) => matches!(code, 0x80..=0x83 | 0x87 | 0x90 | 0x95 | 0x99..=0x9b),
             Error::NoAnswer
             | Error::Ungreeted(_)
+            | Error::NotMqtt(_)
             | Error::Tls(_)
             | Error::WebSocket(_)
             | Error::Refused(_)

@@ -42,7 +42,7 @@ pub async fn connect(options: Options) -> Result<Connection, Error> {
 
 async fn open(options: &Options) -> Result<Socket, Error> {
     let tcp = open_tcp(options).await?;
-    timeout(ANSWER_TIMEOUT, transport::wrap(tcp, &options.broker)).await.map_err(|_| Error::NoAnswer)?
+    await_answer(transport::wrap(tcp, &options.broker), options).await
 }
 
 async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
@@ -63,11 +63,17 @@ async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
 }
 
 async fn greet(socket: Socket, protocol: Protocol, options: &Options) -> Result<Connection, Error> {
-    let greeted = timeout(ANSWER_TIMEOUT, Connection::establish(socket, protocol, options)).await;
+    await_answer(Connection::establish(socket, protocol, options), options).await
+}
+
+/// This early, a hang-up or a strange answer most likely means a port that speaks something else.
+async fn await_answer<T>(step: impl Future<Output = Result<T, Error>>, options: &Options) -> Result<T, Error> {
     // Under TLS 1.3 a client certificate is judged after the handshake, and the alert is often lost in the hang-up.
     let or_else =
         if options.broker.tls.is_some() { ", and that it accepts our client certificate (cert_file)" } else { "" };
-    greeted
-        .map_err(|_| Error::NoAnswer)?
-        .map_err(|error| if error.may_be_objection() { Error::Ungreeted(or_else) } else { error })
+    timeout(ANSWER_TIMEOUT, step).await.map_err(|_| Error::NoAnswer)?.map_err(|error| match error {
+        Error::Malformed(detail) => Error::NotMqtt(detail),
+        error if error.may_be_objection() => Error::Ungreeted(or_else),
+        error => error,
+    })
 }
