@@ -1,12 +1,13 @@
 //! The `windrow` binary, seen from outside. The tests are one program, because each program costs a link.
 //!
-//! The ignored ones need mosquitto (`$MOSQUITTO`, else the one on `PATH`), and some of them libfaketime:
+//! The ignored ones need mosquitto (`$MOSQUITTO`, else the one on `PATH`), and some of them libfaketime or openssl:
 //! `cargo test --test e2e -- --ignored`.
 
 mod backlog;
 mod broker;
 mod cases;
 mod clocks;
+mod credentials;
 mod discover;
 mod disk;
 mod embedded;
@@ -14,9 +15,13 @@ mod examples;
 mod kills;
 mod limits;
 mod monitoring;
+mod notify;
 mod pipelines;
+mod refusals;
+mod reload;
 mod rollups;
 mod scripted;
+mod secure;
 mod state;
 mod support;
 mod uplink;

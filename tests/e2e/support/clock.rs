@@ -30,6 +30,11 @@ impl FakeClock {
         SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64 + self.offset_seconds
     }
 
+    /// Sets it that far ahead of the machine's clock.
+    pub fn set_ahead(&mut self, seconds: i64) {
+        self.step(seconds - self.offset_seconds);
+    }
+
     pub fn step(&mut self, seconds: i64) {
         self.offset_seconds += seconds;
         // The service must never read half a file.

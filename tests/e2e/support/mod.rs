@@ -1,11 +1,13 @@
 //! Brokers, clients and the service under test. Each has its own loopback port and folder, so tests run side by side.
 
+mod certificates;
 mod client;
 mod clock;
 mod mosquitto;
 mod process;
 mod relay;
 mod samples;
+mod secure_broker;
 mod service;
 mod site;
 mod tmpfs;
@@ -13,6 +15,7 @@ mod wait;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
+pub use certificates::{Authority, Identity};
 pub use client::{Publisher, Received, Subscriber};
 pub use clock::{DAY, FakeClock, HOUR};
 pub use mosquitto::{LOG_PACKETS, Mosquitto};
@@ -21,6 +24,8 @@ pub use relay::Relay;
 pub use samples::{
     assert_exact_statistics, counts, noisy_sample, one_per_window, results_so_far, sample, without_repeats,
 };
+pub(crate) use secure_broker::over_schemes;
+pub use secure_broker::{PASSWORD, SecureBroker, USER, login};
 pub use service::{CLIENT_ID, Service, WINDROW};
 pub(crate) use site::on_both_protocols;
 pub use site::{BY_TENS, EACH_SAMPLE, EACH_SECOND, MARKER, Site};

@@ -34,6 +34,22 @@ impl Mosquitto {
         Self { address, process: spawn(&folder), folder }
     }
 
+    /// Prints the reason to skip a test, if this build has none.
+    pub fn has_websockets() -> bool {
+        const MISSING: &str = "Websockets support not available";
+        let folder = TempDir::new().unwrap();
+        // The reading of the config stops at its first fault, so nothing ever listens.
+        fs::write(folder.path().join("mosquitto.conf"), "listener 1\nprotocol websockets\nfault\n").unwrap();
+        let mut process = launch(&folder);
+        process.wait_for_exit();
+        let has_them = !process.log().contains(MISSING);
+        if !has_them {
+            // Only a child's output gets past the test runner's capture.
+            Command::new("echo").arg("skipped: this mosquitto is built without WebSockets").status().unwrap();
+        }
+        has_them
+    }
+
     /// Sessions are lost, unless the settings turn persistence on.
     pub fn restart(&mut self) {
         self.process.terminate();
@@ -41,9 +57,13 @@ impl Mosquitto {
     }
 }
 
-fn spawn(folder: &TempDir) -> Process {
+fn launch(folder: &TempDir) -> Process {
     let program = env::var_os("MOSQUITTO").unwrap_or_else(|| "mosquitto".into());
-    let process = Process::spawn(Command::new(program).args(["-c", "mosquitto.conf"]).current_dir(folder));
+    Process::spawn(Command::new(program).args(["-c", "mosquitto.conf"]).current_dir(folder))
+}
+
+fn spawn(folder: &TempDir) -> Process {
+    let process = launch(folder);
     process.wait_for_log(" running");
     process
 }

@@ -62,12 +62,17 @@ impl Process {
     /// Sends SIGTERM and waits for the exit.
     #[track_caller]
     pub fn terminate(&mut self) -> ExitStatus {
+        self.signal("TERM");
+        self.wait_for_exit()
+    }
+
+    /// `name` is without `SIG`.
+    pub fn signal(&mut self, name: &str) {
         // Once a child has been waited for, its id may be another process's.
         if self.child.try_wait().unwrap().is_none() {
-            let kill = format!("kill -TERM {}", self.child.id());
+            let kill = format!("kill -{name} {}", self.child.id());
             assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         }
-        self.wait_for_exit()
     }
 
     /// Sends SIGKILL and waits for the exit.

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::Process;
+use super::{Process, wait_until};
 
 pub const WINDROW: &str = env!("CARGO_BIN_EXE_windrow");
 
@@ -39,11 +39,19 @@ impl Service {
 
     /// `launcher` is variables to set, or a command that ends by executing its arguments, as `env` takes them.
     pub fn start_under(launcher: Vec<String>, broker: SocketAddr, protocol: &str, settings: &str) -> Self {
+        Self::start_with(launcher, &format!("url = 'mqtt://{broker}'\nprotocol = '{protocol}'\n{settings}"))
+    }
+
+    /// Like [`Self::start`], but `settings` name the broker.
+    pub fn start_as(settings: &str) -> Self {
+        Self::start_with(Vec::new(), settings)
+    }
+
+    /// Like [`Self::start_under`], but `settings` name the broker.
+    pub fn start_with(launcher: Vec<String>, settings: &str) -> Self {
         // `/tmp` may be in memory, where the kernel counts no writes.
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let config = format!(
-            "[mqtt]\nurl = 'mqtt://{broker}'\nprotocol = '{protocol}'\nclient_id = '{CLIENT_ID}'\n{settings}\n"
-        );
+        let config = format!("[mqtt]\nclient_id = '{CLIENT_ID}'\n{settings}\n");
         fs::write(folder.path().join(CONFIG), config).unwrap();
         fs::create_dir(folder.path().join(STATE)).unwrap();
         Self { process: spawn(&launcher, folder.path()), folder, launcher }
@@ -70,8 +78,27 @@ impl Service {
         assert!(self.process.terminate().success());
     }
 
+    /// Sends SIGHUP, and returns the line of the log that says what came of it.
+    #[track_caller]
+    pub fn hang_up(&mut self) -> String {
+        let earlier = self.process.times_logged("reloaded");
+        self.process.signal("HUP");
+        wait_until("an answer to SIGHUP", || self.process.times_logged("reloaded") > earlier);
+        self.process.log().lines().filter(|line| line.contains("reloaded")).nth(earlier).unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub fn reload(&mut self) {
+        let answer = self.hang_up();
+        assert!(!answer.contains("not reloaded"), "{answer}");
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.folder.path().join(CONFIG)
+    }
+
     pub fn edit_config(&self, old: &str, new: &str) {
-        let path = self.folder.path().join(CONFIG);
+        let path = self.config_file();
         let config = fs::read_to_string(&path).unwrap();
         assert!(config.contains(old), "{old:?} is not in the config");
         fs::write(path, config.replace(old, new)).unwrap();
