@@ -115,7 +115,9 @@ pub struct Setting<'a> {
 impl<'a> Setting<'a> {
     pub fn fault(self, problem: &str, fix: &str) -> Fault {
         let written = self.source.get(self.value.span()).unwrap_or_default();
-        let is_secret = self.key == "password" || (self.key == "url" && written.contains(['@', '?']));
+        let is_secret = self.key == "password"
+            || self.key == "url" && written.contains(['@', '?'])
+            || written.contains("-----BEGIN");
         let is_table = self.key == "pipeline"
             || self.value.get_ref().is_table()
             || written.contains(['=', '\n']) && !self.is_text();

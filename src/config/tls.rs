@@ -97,13 +97,11 @@ pub fn read(table: &Table<'_>, files: Files<'_>) -> Result<Option<Tls>, Fault> {
     Ok(Some(Tls { client: Arc::new(client), made_from }))
 }
 
-/// It may be a private key, so this fault, unlike others, does not show the value.
 fn refuse_pasted_pem(setting: Setting<'_>) -> Result<(), Fault> {
-    if !setting.text().is_ok_and(|text| text.contains("-----BEGIN")) {
-        return Ok(());
+    if setting.text().is_ok_and(|text| text.contains("-----BEGIN")) {
+        return Err(setting.fault("it holds the contents of a PEM file", "save them in a file, and give its name here"));
     }
-    let problem = format!("{}: it holds the contents of a PEM file", setting.key);
-    Err(Fault { problem, ..setting.fault("", "save them in a file, and give its name here") })
+    Ok(())
 }
 
 fn certificates(setting: Setting<'_>, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Fault> {
