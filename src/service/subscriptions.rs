@@ -48,7 +48,9 @@ impl Subscriptions {
                 if qos == Qos::AtMostOnce {
                     warn!("the broker grants only QoS 0 for {}, so samples may be lost", Quoted(&filter));
                 }
-                self.granted.push(filter);
+                // An answer may be to the request of an earlier reload.
+                self.granted.retain(|other| *other != filter);
+                self.granted.extend(self.wanted.contains(&filter).then_some(filter));
             }
             Err(code) => error!("the broker refused the subscription to {}: {code}", Quoted(&filter)),
         }
