@@ -1,9 +1,15 @@
 //! Devices whose topics and messages are known, and the traffic that is known to hold no readings.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
-use super::{draft::Draft, properties, survey::Topic};
+use super::{
+    draft::{Draft, setting},
+    properties,
+    survey::Topic,
+};
 use crate::model::topic::Filter;
+
+type FindValues = fn(&[&Topic]) -> Vec<String>;
 
 struct Family {
     name: &'static str,
@@ -11,6 +17,8 @@ struct Family {
     subscribe: &'static [&'static str],
     exclude: &'static [&'static str],
     settings: &'static str,
+    /// Finds `value_property`, where `settings` cannot fix it.
+    values: Option<FindValues>,
     /// Where its messages may have their time.
     time: Option<&'static str>,
     /// How many levels of a group's name stand for the device, if not all.
@@ -25,6 +33,7 @@ const PLAIN: Family = Family {
     subscribe: &[],
     exclude: &[],
     settings: "",
+    values: None,
     time: None,
     device_levels: None,
     also_sends: &[],
@@ -69,10 +78,8 @@ const FAMILIES: &[Family] = &[
         settings: r#"unwind = "params.*"
 match = { "params.key" = { regex = ":" } }
 source_property = ["src", "params.key"]
-value_property = [
-    "params.value.apower", "params.value.act_power", "params.value.total_act_power", "params.value.aenergy.total",
-    "params.value.voltage", "params.value.current", "params.value.tC", "params.value.rh", "params.value.output",
-]"#,
+"#,
+        values: Some(shelly_values),
         device_levels: Some(1),
         ..PLAIN
     },
@@ -154,6 +161,7 @@ impl Family {
         let mut is_in_use = route.filters().map(|it| draft.topics.iter().any(|topic| it.matches(&topic.name)));
         // A node's binary sensors may have been silent, but a site has only one layout of topics.
         draft.subscribe.retain(|_| is_in_use.next() == Some(true) || self.device_levels.is_some());
+        draft.settings.extend(self.values.map(|find| setting("value_property", &find(&draft.topics))));
         draft.time = self.time.and_then(|path| properties::time_at(path, &properties::documents(&draft.topics)));
         // Something else may use the same topics.
         super::Trial::run(&draft).filter(|trial| trial.example.is_some() || is_binary && !draft.topics.is_empty())?;
@@ -161,6 +169,18 @@ impl Family {
         unclaimed.retain(|topic| !claimed.iter().any(|filter| filter.matches(&topic.name)));
         Some(draft)
     }
+}
+
+/// Each kind of component has readings of its own. It reports only what has changed, so the usual ones are always in.
+fn shelly_values(topics: &[&Topic]) -> Vec<String> {
+    const MAX_HEARD: usize = 40;
+    let documents = properties::documents(topics);
+    let heard = properties::readings(&documents, &[]).into_keys();
+    let heard = heard.filter_map(|path| Some(path.strip_prefix("params.")?.split_once(':')?.1.split_once('.')?.1));
+    let heard: BTreeSet<_> = heard.filter(|key| !key.contains("by_minute")).collect();
+    let usual = ["apower", "aenergy.total", "voltage", "current", "output"];
+    let keys: BTreeSet<_> = heard.into_iter().take(MAX_HEARD).chain(usual).collect();
+    keys.iter().map(|key| format!("params.value.{key}")).filter(|path| properties::is_path(path)).collect()
 }
 
 fn filters(texts: &[&str]) -> Vec<Filter> {

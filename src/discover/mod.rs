@@ -16,7 +16,10 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 pub use self::survey::{MAX_PAYLOAD_BYTES, Survey};
 use self::{draft::Draft, survey::Topic, trial::Trial};
-use crate::model::{text::counted, topic::Filter};
+use crate::model::{
+    text::{counted, excerpt},
+    topic::Filter,
+};
 
 const MAX_AGGREGATES: usize = 24;
 const MAX_EXCLUSIONS: usize = 16;
@@ -54,7 +57,22 @@ pub fn propose(survey: &Survey<'_>) -> Proposal {
     if left_out > 0 {
         proposal.text += &format!("\n# Left out, to keep this short: {}.\n", counted(left_out as u64, "topic"));
     }
+    proposal.text += &unread_words(&unclaimed);
     proposal
+}
+
+/// Says so if there are topics that a setting could make readings of.
+fn unread_words(topics: &[&Topic]) -> String {
+    let is_presence = |text: &str| ["online", "offline"].iter().any(|word| word.eq_ignore_ascii_case(text));
+    let words = topics.iter().filter(|topic| properties::holds_only_words(topic));
+    let mut words = words.filter_map(|it| Some((&it.name, it.messages[0].text().filter(|text| !is_presence(text))?)));
+    let Some((topic, text)) = words.next() else { return String::new() };
+    format!(
+        "\n# Left out, for holding no number: {}. value_map reads words, and decimal_comma reads 21,5.\n#   {}\n#   {}\n",
+        counted(1 + words.count() as u64, "topic"),
+        excerpt(topic),
+        excerpt(text),
+    )
 }
 
 /// Excludes results, and the topics that were heard, fit the draft's patterns, and are not its own.

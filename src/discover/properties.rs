@@ -41,6 +41,11 @@ const IDENTITIES: &[&str] = &[
     "name",
     "sensor",
     "sensorname",
+    "from",
+    "idx",
+    "slave",
+    "unitid",
+    "register",
     "id",
     "tag",
     "metric",
@@ -144,7 +149,7 @@ fn flatten(json: &Json<'_>, path: &str, leaves: &mut BTreeMap<String, Json<'stat
 }
 
 /// Whether a config can name it.
-fn is_path(path: &str) -> bool {
+pub fn is_path(path: &str) -> bool {
     (1..=MAX_PATH_CHARS).contains(&path.chars().count()) && !path.contains('*')
 }
 
@@ -216,7 +221,7 @@ pub fn identity(documents: &[Document<'_>], topics_differ: bool) -> Vec<String> 
     let senders = documents.iter().map(|document| document.topic).collect::<BTreeSet<_>>().len();
     let is_serial = |path: &str| {
         let is_vague = rank(path, IDENTITIES).is_none() || rank(path, &["id"]).is_some();
-        is_vague && documents.len() > senders && distinct(documents, &[path]) == documents.len()
+        is_vague && (topics_differ || documents.len() > senders) && distinct(documents, &[path]) == documents.len()
     };
     if topics_differ || !candidates.iter().all(|path| is_serial(path)) {
         candidates.retain(|path| !is_serial(path));
@@ -235,21 +240,28 @@ pub fn identity(documents: &[Document<'_>], topics_differ: bool) -> Vec<String> 
 /// The paths of the readings. Where they are too many to list, `*` stands for those that are JSON numbers.
 pub fn values(documents: &[Document<'_>], identity: &[String]) -> Vec<String> {
     const MAX_LISTED: usize = 12;
-    let mut found: BTreeMap<&str, bool> = BTreeMap::new();
-    for document in documents {
-        for (path, value) in document.leaves.iter().filter(|(path, _)| !identity.contains(path)) {
-            let is_label = rank(path, IDENTITIES).is_some() && value.as_f64().is_none_or(|it| it.fract() == 0.0);
-            let is_time = document.time(path).is_some() || rank(path, &["time", "timestamp", "ts"]).is_some();
-            if Numbers::default().read(value).is_some() && !is_label && !is_time && rank(path, NO_READINGS).is_none() {
-                *found.entry(path).or_default() |= value.as_f64().is_none();
-            }
-        }
-    }
+    let found = readings(documents, identity);
     if found.len() <= MAX_LISTED && found.keys().all(|path| is_path(path)) {
         return found.into_keys().map(String::from).collect();
     }
     let not_numbers = found.into_iter().filter(|(path, is_text)| *is_text && is_path(path)).map(|(path, _)| path);
     ["*"].into_iter().chain(not_numbers.take(MAX_LISTED)).map(String::from).collect()
+}
+
+/// The path of each reading, and whether it ever came as something other than a JSON number.
+pub fn readings<'d>(documents: &'d [Document<'_>], identity: &[String]) -> BTreeMap<&'d str, bool> {
+    let mut found: BTreeMap<&str, bool> = BTreeMap::new();
+    for document in documents {
+        for (path, value) in document.leaves.iter().filter(|(path, _)| !identity.contains(path)) {
+            let is_label = rank(path, IDENTITIES).is_some() && value.as_f64().is_none_or(|it| it.fract() == 0.0);
+            let is_named_time = rank(path, &["time", "timestamp", "ts"]).is_some() || path.ends_with("_ts");
+            let is_time = is_named_time || document.time(path).is_some();
+            if Numbers::default().read(value).is_some() && !is_label && !is_time && rank(path, NO_READINGS).is_none() {
+                *found.entry(path).or_default() |= value.as_f64().is_none();
+            }
+        }
+    }
+    found
 }
 
 pub fn time(documents: &[Document<'_>]) -> Option<Time> {

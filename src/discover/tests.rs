@@ -180,6 +180,7 @@ fn unknown_topics_fold_into_captures() {
         ],
     );
     assert!(text.contains(r#"subscribe = "plant/{level2}/{level3}/data""#), "{text}");
+    assert!(text.contains("no number: 1 topic.") && text.contains("#   home/mode\n#   away\n"), "{text}");
 }
 
 #[test]
@@ -194,6 +195,31 @@ fn identity_value_and_time_are_found_in_the_payload() {
     // A clock that is a day behind would make every sample late.
     let behind = assert_gives(&readings(NOW - DAY), &["uplink/a 2", "uplink/b 1"]);
     assert!(behind.contains("\n# time_property = \"ts\"\n"), "{behind}");
+}
+
+#[test]
+fn ids_are_neither_averaged_nor_taken_from_the_message() {
+    let senders = traffic([
+        ("domoticz/in", r#"{"idx":65,"svalue":"21.2"}"#),
+        ("domoticz/in", r#"{"idx":66,"svalue":"4"}"#),
+        ("site/a/env", r#"{"id":"9f3c","celsius":1}"#),
+        ("site/b/env", r#"{"id":"07ab","celsius":2}"#),
+        ("meters", r#"{"serial":1065,"kwh":0.5,"minute_ts":1773130500}"#),
+    ]);
+    let text = assert_gives(&senders, &["domoticz/65 1", "domoticz/66 1", "meters/1065 1", "site/a 1", "site/b 1"]);
+    assert!(text.contains("# \"kwh\" looks like a counter"), "{text}");
+}
+
+#[test]
+fn each_kind_of_shelly_component_gives_its_readings() {
+    let shellies = traffic([
+        ("em/events/rpc", r#"{"src":"em","params":{"ts":1773130507.1,"em:0":{"id":0,"a_act_power":5}}}"#),
+        ("eye/events/rpc", r#"{"src":"eye","params":{"ts":1773130507.1,"illuminance:0":{"id":0,"lux":5}}}"#),
+    ]);
+    assert_gives(
+        &shellies,
+        &["shelly/em/em:0/params.value.a_act_power 1", "shelly/eye/illuminance:0/params.value.lux 1"],
+    );
 }
 
 #[test]

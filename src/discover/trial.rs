@@ -11,6 +11,7 @@ use crate::{
         outcome::Outcome,
         time::Now,
     },
+    plan::Values,
 };
 
 /// Every sample comes out as a result of its own.
@@ -41,7 +42,8 @@ struct Courses(BTreeMap<(String, String), Course>);
 impl<'a> Trial<'a> {
     /// `None` if the draft is no valid config.
     pub fn run(draft: &Draft<'a>) -> Option<Self> {
-        let mut engine = Engine::for_replay(&draft.config(EACH_SAMPLE)?.plan, 0);
+        let plan = draft.config(EACH_SAMPLE)?.plan;
+        let mut engine = Engine::for_replay(&plan, 0);
         let mut messages: Vec<_> = draft
             .topics
             .iter()
@@ -57,16 +59,21 @@ impl<'a> Trial<'a> {
         let levels = draft.device_levels.unwrap_or(usize::MAX);
         let devices: BTreeSet<Vec<_>> =
             courses.0.keys().map(|(name, _)| name.split('/').take(levels).collect()).collect();
-        Some(Trial { example, devices: devices.len() as u64, counters: courses.counters() })
+        let only_field = match &plan.aggregates[0].reading.values {
+            Values::One(path) if path.as_str() != "value" => Some(path.as_str()),
+            _ => None,
+        };
+        Some(Trial { example, devices: devices.len() as u64, counters: courses.counters(only_field) })
     }
 }
 
 impl Courses {
     /// Those that never fell, and are either named like a counter or rose time after time.
-    fn counters(&self) -> Vec<String> {
+    fn counters(&self, only_field: Option<&str>) -> Vec<String> {
         let mut by_label: BTreeMap<&str, (u32, bool)> = BTreeMap::new();
         for ((name, field), course) in &self.0 {
-            let (rises, has_fallen) = by_label.entry(if field.is_empty() { name } else { field }).or_default();
+            let (rises, has_fallen) =
+                by_label.entry(if field.is_empty() { only_field.unwrap_or(name) } else { field }).or_default();
             (*rises, *has_fallen) = (course.rises.max(*rises), *has_fallen || course.has_fallen);
         }
         let is_named = |label: &str| {
