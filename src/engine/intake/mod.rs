@@ -86,7 +86,9 @@ impl Intake<'_> {
         if steps.is_empty() {
             return each(self, document);
         }
-        decode::unwind(&mut document.json.clone(), steps, &mut |unwound| match unwound {
+        let captures = self.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
+        let captures: Vec<_> = captures.map(|(name, _)| name).collect();
+        decode::unwind(&mut document.json.clone(), steps, &captures, &mut |unwound| match unwound {
             Some(message) => each(self, Document::new(message)),
             None => self.report(Outcome::Ignored(Ignored::NoReading), document.json.breadth()),
         })

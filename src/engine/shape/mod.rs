@@ -127,7 +127,11 @@ impl<'a> Shaper<'a> {
     }
 
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
-        let (sources, kept) = (self.sources(row), row.last.kept());
+        let (sources, mut kept) = (self.sources(row), row.last.kept());
+        if self.plan.output.field_topic.is_some() && self.plan.output.target.is_none() {
+            // It would be taken for the group's own, and choose the topic.
+            kept.remove("field");
+        }
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
         let identity = self.identity(row, sources);
         let mut result = match &self.plan.output.target {

@@ -108,3 +108,10 @@ fn a_result_that_straddles_or_lacks_a_statistic_is_rejected() {
     merger.wait(3 * HOUR + MINUTE);
     assert_eq!((merger.out.rejections(), merger.out.results), (vec![Reason::Unmergeable; 3], vec![]));
 }
+
+#[test]
+fn a_kept_property_called_field_does_not_choose_the_topic() {
+    let mut producer = Bench::new(&format!("mergeable = true\n{STATISTICS}"), EIGHT);
+    producer.send(r#"{"name":"a","value":1,"field":"north"}"#);
+    assert_eq!(merged("", &producer.finish().results)[0].0, "aggregates/a");
+}

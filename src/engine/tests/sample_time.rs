@@ -139,7 +139,7 @@ fn one_jump_gives_at_most_a_thousand_empty_windows() {
     bench.sample_at("b", EIGHT + DAY, 1.0);
     assert_eq!(bench.take(&["count"]), [vec!["1"], vec!["0"; 1000]].concat());
     bench.wait(15 * SECOND);
-    assert_eq!(bench.take(&["name", "count"]), ["a 0", "a 0", "b 1"]);
+    assert_eq!(bench.take(&["name", "count"]), ["a 0", "b 1"]);
 }
 
 #[test]

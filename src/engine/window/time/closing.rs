@@ -42,7 +42,9 @@ impl TimeWindows {
         ids.dedup();
         let bounds = self.calendar.bounds(end);
         let (visit, next) = self.plan_visit(bounds, &ids);
-        let after_jump = (!self.empty_in_jump.is_empty()).then(|| self.calendar.bounds_after(self.last_due_end()));
+        // The windows that are still within grace lie inside the jump too.
+        let jump_end = self.last_due_end().max(self.timeline.time().unwrap_or(end));
+        let after_jump = (!self.empty_in_jump.is_empty()).then(|| self.calendar.bounds_after(jump_end));
         let mut shaper = Shaper::new(self.span(bounds), context);
         for &id in &ids {
             let has_had_enough = self.count_empty(Some(id), self.groups[id].state.is_idle(bounds, &self.rules));
