@@ -27,7 +27,7 @@ pub fn parse(line: &[u8]) -> Result<Captured, Rejection> {
     let line = str::from_utf8(line).map_err(|_| fault("it is not UTF-8, and may be UTF-16 or ANSI"))?;
     let entry = Json::parse(line).map_err(|_| fault("it is not JSON"))?;
     let text = |key| entry.member(key).and_then(Json::as_str);
-    text("tst").ok_or_else(|| fault("it has no tst; for bare payloads, leave out --capture"))?;
+    entry.member("tst").ok_or_else(|| fault("it has no tst; for bare payloads, leave out --capture"))?;
     let time = text("tst").and_then(time).ok_or_else(|| fault("tst is not a time like 2026-03-10T08:00:01Z+0100"))?;
     let topic = text("topic").ok_or_else(|| fault("it has no topic"))?.to_owned();
     let payload = match (text("payload_base64"), entry.member("payload")) {

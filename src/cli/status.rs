@@ -31,8 +31,19 @@ pub struct Arguments {
 }
 
 pub fn status(arguments: &Arguments) -> Result<(), Failure> {
-    let config = arguments.file.load(Loading { offline: true, broker: None })?;
-    let status = ask(&state_dirs(&arguments.file, &config)).map_err(Failure::Other)?;
+    let offline = Loading { offline: true, broker: None };
+    let status = match arguments.file.load(offline) {
+        Ok(config) => ask(&state_dirs(&arguments.file, &config)).map_err(Failure::Other)?,
+        // A service ignores a broken file at a reload, and may well be running in the usual folder.
+        Err(error) => {
+            let usual = Config::load(None, offline).ok();
+            let Some(mut status) = usual.and_then(|it| ask(&state_dirs(&arguments.file, &it)).ok()) else {
+                return Err(error.into());
+            };
+            status.advice.push(format!("the config would not load now: {}", error.to_string().replace("\n ", ";")));
+            status
+        }
+    };
     let status = Status { clock_synchronised: is_clock_synchronised(), ..status };
     let text = if arguments.json { serde_json::json!(status).to_string() } else { describe(&status) };
     writeln!(io::stdout(), "{text}").map_err(Failure::Output)

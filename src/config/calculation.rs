@@ -124,8 +124,9 @@ pub fn name(statistic: Statistic) -> &'static str {
 
 fn unknown(setting: Setting<'_>, word: &str) -> Fault {
     let names = || NAMES.iter().map(|(name, _)| *name);
-    let likely =
-        closest(word.trim_start_matches('$'), names()).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
+    // By its spelling "mean" is nearest to "median", which is another statistic.
+    let meant = if word.eq_ignore_ascii_case("mean") { "average" } else { word.trim_start_matches('$') };
+    let likely = closest(meant, names()).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
     let fix = format!("{likely}choose from {}, or p0 to p100", names().collect::<Vec<_>>().join(", "));
     setting.fault(&format!("there is no function {}", Quoted(word)), &fix)
 }

@@ -88,6 +88,7 @@ fn each_slip_gets_its_own_advice() {
         ("[[aggregate]]\npipeline = '[{$group: {_id: {$hour: 1}}}]'", "stage 1: in $group, the expression \"$hour\""),
         ("[[aggregate]]\npipeline = '[]'\nsample_mode = 'continuous'\nrecord_key = 'id'", "one $group"),
         ("[[aggregate]]\nstatistics = 'p101'", "p0 to p100"),
+        ("[[aggregate]]\nstatistics = 'mean'", "did you mean average?"),
         ("[[aggregate]]\nemit_every = '7s'", "divides it"),
         ("[[aggregate]]\nmax_hold = '1h'", "without time_weighted_average"),
         ("[[aggregate]]\nsubscribe = ['$share/w/a/#', 'a/b']", "outside its group"),

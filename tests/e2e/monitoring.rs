@@ -55,7 +55,8 @@ fn status_needs_no_broker_and_fails_once_the_service_is_gone() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("not running"));
     service.process = service.spawn();
     service.process.wait_for_log("cannot connect");
-    assert!(service.command("status").output().unwrap().status.success());
+    service.edit_config("protocol", "protocl");
+    assert_advises(&service, &["would not load", "did you mean protocol?"]);
 }
 
 #[test]

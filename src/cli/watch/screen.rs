@@ -169,7 +169,9 @@ impl Screen {
             ];
             widgets::Row::new(cells).style(if at == self.selected { Style::new().reversed() } else { Style::new() })
         });
-        let figure = shown.get(self.selected).and_then(|&position| self.board.rows[position].latest.figures.first());
+        let visible = shown.iter().skip(self.top).take(self.page);
+        let mut figures = visible.filter_map(|&position| self.board.rows[position].latest.figures.first());
+        let figure = figures.next().filter(|(name, _)| figures.all(|(other, _)| other == name));
         let header = [
             Cell::from("group"),
             right(figure.map_or("value".into(), |(name, _)| shortened(name, NUMBER_WIDTH))),
