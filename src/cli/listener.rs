@@ -39,7 +39,7 @@ impl Listener {
 
     /// Waits for something to happen, and tells `hear` of it. Cancel-safe.
     pub async fn listen(&mut self, hear: &mut dyn FnMut(Heard<'_>)) {
-        let event = self.link.wait().await;
+        let event = self.link.wait(Duration::ZERO).await;
         let address = self.link.options().broker.address.clone();
         let outcome = match event {
             Event::Failed(error) => return hear(Heard::Trouble(format!("cannot connect to {address}: {error}"))),

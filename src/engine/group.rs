@@ -3,12 +3,12 @@
 use std::{
     cmp::Reverse,
     collections::BinaryHeap,
-    hash::{BuildHasher, RandomState},
+    hash::BuildHasher,
     io,
     ops::{Index, IndexMut},
 };
 
-use hashbrown::HashTable;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use slab::Slab;
 
@@ -43,7 +43,7 @@ pub struct Group<T> {
 pub struct Groups<T> {
     entries: Slab<Group<T>>,
     index: HashTable<GroupId>,
-    hasher: RandomState,
+    hasher: DefaultHashBuilder,
     /// An entry for each group, at or before the time at which it may be forgotten. Samples do not touch it, and a
     /// removal leaves it behind.
     reviews: BinaryHeap<Reverse<(Timestamp, GroupId)>>,
@@ -65,7 +65,7 @@ impl<T: Default + Serialize + DeserializeOwned> Groups<T> {
         Groups {
             entries: Slab::new(),
             index: HashTable::new(),
-            hasher: RandomState::new(),
+            hasher: DefaultHashBuilder::default(),
             reviews: BinaryHeap::new(),
             limits,
         }

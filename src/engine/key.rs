@@ -3,7 +3,9 @@
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteBuf;
+use smallvec::SmallVec;
 
 use crate::model::{json::Json, order::identity, template::DEFAULT_NAME};
 
@@ -65,12 +67,25 @@ impl KeyBuffer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Key(#[serde(with = "serde_bytes")] Box<[u8]>);
+/// A short one is held in place, which saves an allocation for each group and a cache miss for each sample.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key(SmallVec<[u8; 16]>);
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        ByteBuf::deserialize(deserializer).map(|bytes| Key::new(&bytes))
+    }
+}
 
 impl Key {
     pub fn new(bytes: &[u8]) -> Self {
-        Key(bytes.into())
+        Key(SmallVec::from_slice(bytes))
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -59,12 +59,13 @@ impl Filter {
         if topic.starts_with('$') && !self.is_system() {
             return false;
         }
-        let mut levels = topic.split('/');
+        // As bytes, since splitting text costs several times as much, and this runs for each message.
+        let mut levels = topic.as_bytes().split(|&byte| byte == b'/');
         for wanted in &self.0 {
-            match (wanted, levels.next()) {
-                (Level::Rest, _) => return true,
-                (Level::One, Some(_)) => {}
-                (Level::Exact(wanted), Some(level)) if wanted == level => {}
+            match wanted {
+                Level::Rest => return true,
+                Level::One if levels.next().is_some() => {}
+                Level::Exact(wanted) if levels.next() == Some(wanted.as_bytes()) => {}
                 _ => return false,
             }
         }

@@ -1,23 +1,22 @@
-//! One live connection: its buffers, its keep-alive, and the results that the broker has yet to acknowledge.
+//! One live connection: what it has yet to send, and the results that the broker has yet to acknowledge.
 
 use std::{
     collections::VecDeque,
     future::poll_fn,
-    pin::{Pin, pin},
+    pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::{Buf, BytesMut};
-use tokio::{
-    io::{AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    time::{Instant, Interval, MissedTickBehavior, interval_at},
-};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::{
     Code, Error, Options, Received,
     decode::{Decoder, Packet},
     encode,
+    inlet::{Inlet, Wire},
+    keep_alive::KeepAlive,
     transport::Socket,
 };
 use crate::{
@@ -28,7 +27,6 @@ use crate::{
     },
 };
 
-const READ_BYTES: usize = 64 * 1024;
 /// No result is added to more unsent bytes than this, so that acknowledgements never wait long.
 const MAX_UNSENT_FOR_RESULTS: usize = 64 * 1024;
 /// Reading stops at this many unsent bytes: a broker that takes no acknowledgements gets no more.
@@ -74,28 +72,13 @@ enum Flight {
     Settled(Option<Code>),
 }
 
-/// Ticks twice per keep-alive period.
-struct KeepAlive {
-    ticks: Interval,
-    sent: bool,
-    silent_ticks: u8,
-}
-
-impl KeepAlive {
-    fn new(period: Duration) -> Self {
-        let mut ticks = interval_at(Instant::now() + period / 2, period / 2);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        KeepAlive { ticks, sent: false, silent_ticks: 0 }
-    }
-}
-
 pub struct Connection {
     socket: Socket,
     protocol: Protocol,
     session_present: bool,
     limits: Limits,
     decoder: Decoder,
-    received: BytesMut,
+    inlet: Inlet,
     unsent: BytesMut,
     keep_alive: KeepAlive,
     last_packet_id: u16,
@@ -105,14 +88,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn establish(socket: Socket, protocol: Protocol, options: &Options) -> Result<Self, Error> {
+    pub(super) async fn establish(
+        socket: Socket,
+        wire: Wire,
+        protocol: Protocol,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let mut connection = Connection {
             socket,
             protocol,
             session_present: false,
             limits: Limits { in_flight: MAX_IN_FLIGHT, packet_bytes: LARGEST_PACKET, qos_1: true, retain: true },
             decoder: Decoder::new(protocol, options.max_payload_bytes as usize),
-            received: BytesMut::new(),
+            inlet: Inlet::new(wire, protocol),
             unsent: BytesMut::new(),
             keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
             last_packet_id: 0,
@@ -122,8 +110,8 @@ impl Connection {
         };
         encode::connect(protocol, options, &mut connection.unsent);
         let properties = loop {
-            connection.exchange().await?;
-            match connection.decoder.next(&mut connection.received)? {
+            connection.exchange(Duration::ZERO).await?;
+            match connection.decoder.next(&mut connection.inlet.received)? {
                 None => {}
                 Some(Packet::Accepted { session_present, properties }) => {
                     connection.session_present = session_present;
@@ -244,9 +232,12 @@ impl Connection {
                     (None, None) => continue,
                 }
             }
-            match self.decoder.next(&mut self.received)? {
+            match self.decoder.next(&mut self.inlet.received)? {
                 None => return Ok(None),
-                Some(Packet::Publish(message)) => return Ok(Some(Incoming::Message(message))),
+                Some(Packet::Publish(message)) => {
+                    self.inlet.count(&message);
+                    return Ok(Some(Incoming::Message(message)));
+                }
                 Some(Packet::Acknowledged { packet_id, code }) => {
                     let flight =
                         self.in_flight.iter_mut().find(|flight| flight.state == Flight::Unacknowledged(packet_id));
@@ -283,39 +274,31 @@ impl Connection {
     }
 
     /// Writes and reads until the caller has something to do. Cancel-safe.
-    pub(super) async fn exchange(&mut self) -> Result<(), Error> {
+    pub(super) async fn exchange(&mut self, mut longest_pause: Duration) -> Result<(), Error> {
         poll_fn(|context| {
             // First, so that a flood of input cannot starve it.
-            self.poll_keep_alive(context)?;
+            self.keep_alive.poll(context, &mut self.unsent)?;
             let was_held_up = !self.can_publish();
-            if self.poll_write(context)?.is_ready() {
+            let is_written = self.poll_write(context)?.is_ready();
+            if is_written {
                 let written = self.in_flight.iter_mut().filter(|flight| flight.state == Flight::Unwritten);
                 written.for_each(|flight| flight.state = Flight::Settled(None));
             }
-            let has_read = self.unsent.len() < MAX_UNSENT_FOR_READING && self.poll_read(context)?.is_ready();
             let has_settled = self.in_flight.front().is_some_and(|flight| matches!(flight.state, Flight::Settled(_)));
-            if has_read || has_settled || was_held_up && self.can_publish() {
-                Poll::Ready(Ok(()))
-            } else {
-                Poll::Pending
+            let has_news = has_settled || was_held_up && self.can_publish();
+            let longest_pause = std::mem::take(&mut longest_pause);
+            if is_written && !has_news {
+                self.inlet.pause(longest_pause);
             }
+            let may_read = self.unsent.len() < MAX_UNSENT_FOR_READING;
+            if may_read && self.inlet.poll_read(&mut self.socket, context)?.is_ready() {
+                self.keep_alive.has_heard();
+            } else if !has_news {
+                return Poll::Pending;
+            }
+            Poll::Ready(Ok(()))
         })
         .await
-    }
-
-    fn poll_keep_alive(&mut self, context: &mut Context<'_>) -> Result<(), Error> {
-        let keep_alive = &mut self.keep_alive;
-        while keep_alive.ticks.poll_tick(context).is_ready() {
-            if keep_alive.silent_ticks >= 3 {
-                return Err(Error::NoAnswer);
-            }
-            if !keep_alive.sent || keep_alive.silent_ticks > 0 {
-                encode::ping(&mut self.unsent);
-            }
-            keep_alive.sent = false;
-            keep_alive.silent_ticks += 1;
-        }
-        Ok(())
     }
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
@@ -324,20 +307,9 @@ impl Connection {
                 0 => return Poll::Ready(Err(Error::Closed)),
                 written => self.unsent.advance(written),
             }
-            self.keep_alive.sent = true;
+            self.keep_alive.has_sent();
         }
         Pin::new(&mut self.socket).poll_flush(context).map_err(Error::from)
-    }
-
-    fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        if self.received.capacity() - self.received.len() < READ_BYTES / 2 {
-            self.received.reserve(READ_BYTES);
-        }
-        if ready!(pin!(self.socket.read_buf(&mut self.received)).poll(context))? == 0 {
-            return Poll::Ready(Err(Error::Closed));
-        }
-        self.keep_alive.silent_ticks = 0;
-        Poll::Ready(Ok(()))
     }
 
     fn next_packet_id(&mut self) -> u16 {

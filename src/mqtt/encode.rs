@@ -17,7 +17,7 @@ use crate::{
 
 /// How many messages an MQTT 5 broker may send ahead of our acknowledgements. Its queue limit applies only beyond
 /// these. It must stay well below the length of the redelivery table.
-const RECEIVE_MAXIMUM: u16 = 8192;
+pub const RECEIVE_MAXIMUM: u16 = 8192;
 const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
 /// The user property that carries a result's id.
 const ID_PROPERTY: &str = "id";

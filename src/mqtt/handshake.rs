@@ -1,11 +1,12 @@
 //! From an address to an accepted connection.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
     Connection, Error,
+    inlet::Wire,
     transport::{self, Socket},
 };
 use crate::config::{Broker, Protocol};
@@ -40,12 +41,13 @@ pub async fn connect(options: Options) -> Result<Connection, Error> {
     attempt
 }
 
-async fn open(options: &Options) -> Result<Socket, Error> {
-    let tcp = open_tcp(options).await?;
-    await_answer(transport::wrap(tcp, &options.broker), options).await
+async fn open(options: &Options) -> Result<(Socket, Wire), Error> {
+    let (tcp, time_to_connect) = open_tcp(options).await?;
+    let wire = Wire::of(&tcp, time_to_connect)?;
+    Ok((await_answer(transport::wrap(tcp, &options.broker), options).await?, wire))
 }
 
-async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
+async fn open_tcp(options: &Options) -> Result<(TcpStream, Duration), Error> {
     let no_answer = |_| Error::NoAnswer;
     let lookup = tokio::net::lookup_host(options.broker.address.host_and_port());
     let addresses: Vec<_> = timeout(ANSWER_TIMEOUT, lookup).await.map_err(no_answer)??.collect();
@@ -53,8 +55,10 @@ async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
     for address in &addresses {
         // One dead address must not use up the time of the others.
         let share = options.retry_every / addresses.len().min(3) as u32;
-        outcome = timeout(share, TcpStream::connect(address)).await.map_err(no_answer).and_then(|socket| Ok(socket?));
-        if let Ok(socket) = &outcome {
+        let began = Instant::now();
+        let attempt = timeout(share, TcpStream::connect(address)).await.map_err(no_answer);
+        outcome = attempt.and_then(|socket| Ok((socket?, began.elapsed())));
+        if let Ok((socket, _)) = &outcome {
             socket.set_nodelay(true)?;
             break;
         }
@@ -62,8 +66,8 @@ async fn open_tcp(options: &Options) -> Result<TcpStream, Error> {
     outcome
 }
 
-async fn greet(socket: Socket, protocol: Protocol, options: &Options) -> Result<Connection, Error> {
-    await_answer(Connection::establish(socket, protocol, options), options).await
+async fn greet((socket, wire): (Socket, Wire), protocol: Protocol, options: &Options) -> Result<Connection, Error> {
+    await_answer(Connection::establish(socket, wire, protocol, options), options).await
 }
 
 /// This early, a hang-up or a strange answer most likely means a port that speaks something else.

@@ -5,11 +5,14 @@
 //! nothing reaches the socket except inside [`Link::wait`], so the caller can store a batch of messages after
 //! acknowledging them and before the broker hears of it.
 
+mod cadence;
 mod connection;
 mod decode;
 mod encode;
 mod error;
 mod handshake;
+mod inlet;
+mod keep_alive;
 mod tls_advice;
 mod transport;
 
@@ -75,9 +78,13 @@ impl Link {
     }
 
     /// Sends what is waiting, until something happens. Cancel-safe.
-    pub async fn wait(&mut self) -> Event {
+    ///
+    /// A busy link may first block the thread for up to `longest_pause`, to let messages gather.
+    pub async fn wait(&mut self, longest_pause: Duration) -> Event {
         match &mut self.state {
-            State::Up { connection, .. } => connection.exchange().await.map_or_else(Event::Lost, |()| Event::Exchanged),
+            State::Up { connection, .. } => {
+                connection.exchange(longest_pause).await.map_or_else(Event::Lost, |()| Event::Exchanged)
+            }
             State::Connecting(attempt) => match attempt.await {
                 Ok(connection) => {
                     self.state = State::Up { connection: Box::new(connection), since: Instant::now() };

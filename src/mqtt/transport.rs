@@ -29,7 +29,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 pub type Socket = Box<dyn Stream>;
 
 pub async fn wrap(tcp: TcpStream, broker: &Broker) -> Result<Socket, Error> {
-    let mut socket: Socket = Box::new(tcp);
+    let mut socket: Socket = Box::new(Tcp(tcp));
     if let Some(tls) = &broker.tls {
         let name = ServerName::try_from(broker.address.host_and_port().0.to_owned()).map_err(io::Error::other)?;
         let connecting = TlsConnector::from(tls.client.clone()).connect(name, socket);
@@ -45,6 +45,36 @@ pub async fn wrap(tcp: TcpStream, broker: &Broker) -> Result<Socket, Error> {
         Err(tungstenite::Error::Io(error)) => Err(error.into()),
         Err(tungstenite::Error::Http(answer)) => Err(Error::WebSocket(format!("it answered {}", answer.status()))),
         Err(_) => Err(Error::WebSocket("its answer is not that of an MQTT WebSocket".into())),
+    }
+}
+
+/// Reads until the kernel has no more. Tokio's own read takes a short one for the end, but emptying the socket makes TCP
+/// acknowledge, and a broker on this machine then has what Nagle's algorithm held back here at once.
+struct Tcp(TcpStream);
+
+impl AsyncRead for Tcp {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.0.poll_read_ready(context))?;
+            match self.0.try_read_buf(out) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome.map(drop)),
+            }
+        }
+    }
+}
+
+impl AsyncWrite for Tcp {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
     }
 }
 

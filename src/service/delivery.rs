@@ -97,6 +97,10 @@ impl Delivery {
         None
     }
 
+    pub fn has_unsent(&self, store: &Store) -> bool {
+        store.results_waiting() > 0 && self.next < store.next_sequence()
+    }
+
     pub fn settled(&mut self, sequence: u64, refusal: Option<Code>, store: &mut Store, now: Now) {
         match refusal {
             _ if self.rewinding => {}

@@ -4,8 +4,10 @@
 //! before its message is journalled. It reads from the broker only when it has worked off the last read, so fast input
 //! is slowed and never buffered.
 
+mod alarm;
 mod clock;
 mod delivery;
+mod events;
 mod identity;
 mod notices;
 mod pace;
@@ -22,14 +24,14 @@ use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::{JoinHandle, spawn_blocking},
-    time::{sleep, timeout},
+    time::{Instant, timeout},
 };
 use tracing::{error, info, warn};
 
 pub use self::clock::wall_time;
 use self::{
-    clock::Clock, delivery::Delivery, peer::Peer, status::Servers, subscriptions::Subscriptions, systemd::Systemd,
-    tally::Tally,
+    alarm::Alarm, clock::Clock, delivery::Delivery, peer::Peer, status::Servers, subscriptions::Subscriptions,
+    systemd::Systemd, tally::Tally,
 };
 use crate::{
     config::{Config, ConfigError},
@@ -38,7 +40,7 @@ use crate::{
         time::{Millis, Now, SECOND, spell, to_duration},
     },
     monitor::{self, Asker},
-    mqtt::{self, Connection, Event, Incoming, Received},
+    mqtt::Connection,
     store::{OpenError, RealDisk, Store, Synced},
 };
 
@@ -74,7 +76,7 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
                 _ = interrupt.recv() => break,
                 _ = hang_up.recv() => service.reload(reload()).await,
                 Some(request) = requests.recv() => drop(request.send(service.status())),
-                () = service.turn() => {}
+                () = async { loop { service.turn().await } } => {}
             }
         }
         service.stop().await;
@@ -91,10 +93,17 @@ enum Role {
     Uplink,
 }
 
+struct Outlook {
+    next_work_in: Option<Duration>,
+    /// A result waits for a sync or for the broker's answers, which a pause would keep from being seen.
+    is_result_held_up: bool,
+}
+
 struct Service {
     config: Config,
     systemd: Systemd,
     clock: Clock,
+    alarm: Alarm,
     /// Before the store, so that the socket is gone before the folder is unlocked.
     servers: Servers,
     store: Store,
@@ -119,6 +128,7 @@ impl Service {
         info!("state is in {}{waiting}", config.storage.state_dir.display());
         Ok(Service {
             clock,
+            alarm: Alarm::default(),
             servers: Servers::start(&config, asker)?,
             delivery: Delivery::new(config.results_broker().max_rate, &store),
             store,
@@ -135,8 +145,10 @@ impl Service {
 
     /// Does what is due, then waits for one thing to happen and handles it. Cancel-safe.
     async fn turn(&mut self) {
-        let pause = self.do_due_work();
-        let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait());
+        let Outlook { next_work_in, is_result_held_up } = self.do_due_work();
+        let longest_pause = if is_result_held_up { Duration::ZERO } else { next_work_in.unwrap_or(Duration::MAX) };
+        let deadline = next_work_in.map(|time| Instant::now() + time);
+        let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait(Duration::ZERO));
         // The source comes last, since in a flood it is always ready.
         tokio::select! {
             biased;
@@ -145,13 +157,12 @@ impl Service {
                 self.store.end_sync(synced.expect("a sync does not panic"), self.clock.now());
             }
             event = or_never(uplink) => self.handle_event(Role::Uplink, event),
-            event = self.source.link.wait() => self.handle_event(Role::Source, event),
-            () = or_never(pause.map(|pause| sleep(to_duration(pause)))) => {}
+            event = self.source.link.wait(longest_pause) => self.handle_event(Role::Source, event),
+            () = self.alarm.wait(deadline) => {}
         }
     }
 
-    /// Returns how long it is until there is more.
-    fn do_due_work(&mut self) -> Option<Millis> {
+    fn do_due_work(&mut self) -> Outlook {
         let now = self.clock.now();
         if self.store.engine().is_due(now) {
             self.give(now, Input::Timeout);
@@ -163,6 +174,7 @@ impl Service {
         if self.syncing.is_none() {
             self.syncing = self.store.begin_sync(now, connection.is_some()).map(|job| spawn_blocking(|| job.run()));
         }
+        let is_connected = connection.is_some();
         let send_at = connection.and_then(|connection| {
             self.tally.notices.send(connection);
             self.delivery.send(&mut self.store, connection, now)
@@ -174,96 +186,10 @@ impl Service {
         let deadlines = [send_at, store_at, self.tally.review_at(), self.systemd.feed_watchdog(now.monotonic)]
             .into_iter()
             .flatten();
-        deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min()
-    }
-
-    fn handle_event(&mut self, role: Role, event: Event) {
-        let now = self.clock.now();
-        self.note_clock_step(now);
-        let outcome = match event {
-            Event::Connected => {
-                self.peer(role).connected();
-                if role == Role::Source {
-                    self.begin_session(now);
-                }
-                self.show_status();
-                self.take_incoming(role, now)
-            }
-            Event::Exchanged => self.take_incoming(role, now),
-            Event::Failed(error) => {
-                self.peer(role).failed(&error);
-                return self.show_status();
-            }
-            Event::Lost(error) => Err(error),
-        };
-        let Err(error) = outcome else { return };
-        let in_flight = self.peer(role).lost(&error);
-        self.show_status();
-        if role == Role::Uplink || self.uplink.is_none() {
-            self.delivery.connection_lost(&error, in_flight, &mut self.store, now);
+        Outlook {
+            next_work_in: deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration),
+            is_result_held_up: is_connected && send_at.is_none() && self.delivery.has_unsent(&self.store),
         }
-        if role == Role::Source {
-            self.tally.not_listening();
-            self.give(now, Input::Disconnected);
-        }
-    }
-
-    fn show_status(&mut self) {
-        let uplink = self.uplink.as_mut().map(|uplink| format!("; uplink {}", uplink.describe())).unwrap_or_default();
-        self.systemd.set_status(self.source.describe() + &uplink);
-    }
-
-    fn begin_session(&mut self, now: Now) {
-        let Some(connection) = self.source.link.connection() else { return };
-        self.refused_subscriptions.clear();
-        self.subscriptions.request(connection, self.store.stale_filters());
-        if connection.session_present() {
-            // The backlog comes at once, ahead of the answers to our subscriptions.
-            self.give(now, Input::Listening { resumed: true });
-        } else {
-            self.store.session_lost();
-        }
-    }
-
-    fn take_incoming(&mut self, role: Role, now: Now) -> Result<(), mqtt::Error> {
-        while let Some(incoming) = self.connection(role).map(Connection::next_incoming).transpose()?.flatten() {
-            match incoming {
-                Incoming::Message(received) => {
-                    if role == Role::Source {
-                        self.receive(&received, now);
-                    }
-                    if let (Some(connection), Some(packet_id)) = (self.connection(role), received.packet_id) {
-                        connection.acknowledge(packet_id);
-                    }
-                }
-                Incoming::Settled { sequence, refusal } => {
-                    self.delivery.settled(sequence, refusal, &mut self.store, now)
-                }
-                Incoming::NoticeRefused(code) => self.delivery.notice_refused(code, now),
-                Incoming::Subscribed { filter, answer } => {
-                    self.refused_subscriptions.extend(answer.err().map(|code| (filter.clone(), code.to_string())));
-                    if self.subscriptions.answered(filter, answer) {
-                        self.store.forget_stale_filters();
-                        self.tally.listening(now.monotonic);
-                        self.give(now, Input::Listening { resumed: false });
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn receive(&mut self, received: &Received, now: Now) {
-        let message = received.message();
-        let topic = message.topic.unwrap_or_default();
-        let fate = if self.config.monitoring.is_own_topic(topic) {
-            self.store.pass_over(received.packet_id);
-            None
-        } else {
-            let count = &mut |aggregate, outcome| self.tally.count(aggregate, outcome, Some(&message), now);
-            Some(self.store.receive(now, message, received.packet_id, received.repeated, count))
-        };
-        self.tally.count_message(fate, topic);
     }
 
     fn give(&mut self, now: Now, input: Input<'_>) {
@@ -271,13 +197,6 @@ impl Service {
             warn!("the clock stepped {} by {}", if step > 0 { "forward" } else { "back" }, spell(step));
         }
         self.store.handle(now, input, &mut |aggregate, outcome| self.tally.count(aggregate, outcome, None, now));
-    }
-
-    /// Gives a step an input of its own, which logs it.
-    fn note_clock_step(&mut self, now: Now) {
-        if self.store.engine().clock_step(now).is_some() {
-            self.give(now, Input::Timeout);
-        }
     }
 
     /// Without an uplink, the source has both roles.

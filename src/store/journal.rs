@@ -20,6 +20,8 @@ use crate::model::time::Millis;
 
 const FRAME_BYTES: u64 = super::scaled(128 * 1024);
 const FRAME_MAGIC: [u8; 4] = [0x04, 0x22, 0x4d, 0x18];
+/// While results stream out, a write for each answer would be most of the cost. A kill repeats this much more of them.
+const NOTE_SETTLED_EVERY: Millis = 20;
 const IN_MEMORY: &str = "a Vec takes every write";
 
 pub struct Journal {
@@ -32,6 +34,7 @@ pub struct Journal {
     holds_input: bool,
     unsynced_since: Option<Millis>,
     settled_before: u64,
+    note_settled_at: Millis,
     /// The results before this sequence number would be made again after a power cut.
     pub durable_results: u64,
 }
@@ -48,6 +51,7 @@ impl Journal {
             holds_input: false,
             unsynced_since: None,
             settled_before,
+            note_settled_at: Millis::MIN,
             durable_results,
         }
     }
@@ -67,8 +71,10 @@ impl Journal {
         self.record.len() as u64
     }
 
-    pub fn note_settled(&mut self, before: u64, all: bool) {
-        if std::mem::replace(&mut self.settled_before, before) != before {
+    pub fn note_settled(&mut self, before: u64, all: bool, monotonic: Millis) {
+        let is_worth_a_write = all || self.holds_input || monotonic >= self.note_settled_at;
+        if is_worth_a_write && std::mem::replace(&mut self.settled_before, before) != before {
+            self.note_settled_at = monotonic + NOTE_SETTLED_EVERY;
             self.append(Record::Settled { before, all });
         }
     }

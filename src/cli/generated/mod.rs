@@ -40,7 +40,7 @@ fn no_generated_file_is_stale() {
 
 /// One page, with a section for each command.
 fn man_page() -> String {
-    let mut cli = Cli::command().disable_help_subcommand(true);
+    let mut cli = Cli::command().disable_help_subcommand(true).term_width(0);
     cli.build();
     let (man, mut page) = (Man::new(cli.clone()), Vec::new());
     man.render_title(&mut page).unwrap();

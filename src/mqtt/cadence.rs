@@ -1,0 +1,197 @@
+//! How long to leave a busy connection unread. At sensor rates the cost is in waking up, so one read of twenty
+//! messages costs a fraction of twenty reads of one.
+//!
+//! A broker stops sending when its window of unacknowledged messages is full, and need not say how large that is. The
+//! most messages that have come in one read show how large it is at least, and a pause aims to stay below that.
+
+use std::time::{Duration, Instant};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// Rates are measured over at least this long.
+const MEASURING: Duration = Duration::from_millis(20);
+/// How much of the window, or of the buffer, a pause is meant to fill.
+const SHARE: f64 = 0.75;
+/// A pause is one more wake-up, so it must save some.
+const FEWEST_MESSAGES: f64 = 2.0;
+/// A read that was full divides the pause by this, so that all further pauses of a surge add up to little.
+const BACK_OFF: u32 = 8;
+/// The kernel's timers are no finer.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+/// A pause may go beyond what is known to fit this often, to find out whether more does.
+const TRIAL_EVERY: Duration = Duration::from_secs(1);
+
+/// What one read brought.
+#[derive(Clone, Copy, Default)]
+pub struct Batch {
+    pub messages: u32,
+    /// Those at QoS 1, which take a place in the window.
+    pub to_acknowledge: u32,
+    pub bytes: u32,
+    /// There may have been more.
+    pub was_cut_short: bool,
+}
+
+pub struct Cadence {
+    /// The window is no larger than this.
+    largest_window: u32,
+    buffer_bytes: u32,
+    /// `None` for a broker on this machine.
+    round_trip: Option<Duration>,
+    largest_batch: u32,
+    previous_batch: u32,
+    measured: Batch,
+    measuring_since: Instant,
+    /// From one read to the next, and the same for a trial.
+    usual: Duration,
+    boldest: Duration,
+    next_trial: Instant,
+    last_read: Instant,
+    /// Since the last read, or as good as: what that read left behind is not to wait again.
+    has_paused: bool,
+}
+
+impl Cadence {
+    pub fn new(largest_window: u32, buffer_bytes: u32, round_trip: Option<Duration>, now: Instant) -> Self {
+        Cadence {
+            largest_window,
+            buffer_bytes,
+            round_trip,
+            largest_batch: 0,
+            previous_batch: 0,
+            measured: Batch::default(),
+            measuring_since: now,
+            usual: Duration::ZERO,
+            boldest: Duration::ZERO,
+            next_trial: now,
+            last_read: now,
+            has_paused: false,
+        }
+    }
+
+    pub fn has_read(&mut self, batch: Batch, at: Instant) {
+        let known_window = self.largest_batch.clamp(1, self.largest_window);
+        // From afar, a batch is sent before the acknowledgements of the last one arrive, so they share the window.
+        let previous = std::mem::replace(&mut self.previous_batch, batch.to_acknowledge);
+        let in_window = batch.to_acknowledge + self.round_trip.map_or(0, |_| previous);
+        let may_have_held_up = std::mem::take(&mut self.has_paused) && in_window >= known_window;
+        self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
+        self.last_read = at;
+        self.measured.messages += batch.messages;
+        self.measured.to_acknowledge += batch.to_acknowledge;
+        self.measured.bytes += batch.bytes;
+        let elapsed = at - self.measuring_since;
+        if may_have_held_up || batch.was_cut_short {
+            (self.usual, self.boldest) = (self.usual / BACK_OFF, Duration::ZERO);
+            self.has_paused = batch.was_cut_short;
+        } else if elapsed >= MEASURING {
+            self.usual = self.time_to_gather(self.largest_batch.min(self.largest_window), elapsed);
+            self.boldest = self.time_to_gather(self.largest_window, elapsed);
+        } else {
+            return;
+        }
+        (self.measured, self.measuring_since) = (Batch::default(), at);
+    }
+
+    /// When to read next, if not at once. There is at most one pause after each read.
+    pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
+        let is_trial = self.boldest > self.usual * 3 / 2 && now >= self.next_trial;
+        let end = self.last_read + if is_trial { self.boldest } else { self.usual };
+        if self.has_paused || end < now + SHORTEST_PAUSE {
+            return None;
+        }
+        self.has_paused = true;
+        if is_trial {
+            self.next_trial = now + TRIAL_EVERY;
+        }
+        Some(end)
+    }
+
+    /// At the rates that were measured over `elapsed`.
+    fn time_to_gather(&self, window: u32, elapsed: Duration) -> Duration {
+        let Batch { messages, to_acknowledge, bytes, .. } = self.measured;
+        // An empty measurement gives infinity or NaN, and `min` passes over both.
+        let room = (f64::from(window) / f64::from(to_acknowledge)).min(f64::from(self.buffer_bytes) / f64::from(bytes));
+        let mut time = elapsed.mul_f64((SHARE * room).min(1.0)).min(LONGEST_PAUSE);
+        if let Some(round_trip) = self.round_trip {
+            // Under Nagle's algorithm a broker sends nothing until it hears from us, so a message waits two pauses.
+            time = time.saturating_sub(round_trip) / 2;
+        }
+        if f64::from(messages) * time.div_duration_f64(elapsed) >= FEWEST_MESSAGES { time } else { Duration::ZERO }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MICROS_PER_MESSAGE: u64 = 2;
+
+    struct Run {
+        reads: usize,
+        longest_delay: Duration,
+        /// Reads after a pause that found the window full and more behind it.
+        starved: usize,
+    }
+
+    /// A broker with a `window`, of which the client knows only that it is at most `largest_window`.
+    fn run(window: usize, largest_window: u32, is_remote: bool, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
+        let start = Instant::now();
+        let arrivals: Vec<_> = arrival_micros.into_iter().map(|micros| start + Duration::from_micros(micros)).collect();
+        let (mut cadence, mut now, mut unread) =
+            (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
+        let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0 };
+        let mut previous = 0;
+        while let Some(&oldest) = unread.first() {
+            let answered_at = now;
+            let pause = cadence.take_pause(now);
+            now = pause.unwrap_or(now).max(oldest);
+            let waiting = unread.partition_point(|arrival| *arrival <= now);
+            let mut count = waiting.min(window).min(500);
+            if is_remote && pause.is_some() {
+                // Nagle's algorithm has let out only what was ready when we last answered.
+                count =
+                    unread.partition_point(|arrival| *arrival <= answered_at).min(window - previous).clamp(1, count);
+            }
+            previous = count;
+            let messages = count as u32;
+            let batch =
+                Batch { messages, to_acknowledge: messages, bytes: messages * 130, was_cut_short: count == 500 };
+            cadence.has_read(batch, now);
+            run.reads += 1;
+            run.starved += usize::from(pause.is_some() && waiting > window);
+            run.longest_delay = run.longest_delay.max(now - oldest);
+            now += Duration::from_micros(10 + count as u64 * MICROS_PER_MESSAGE);
+            unread = &unread[count..];
+        }
+        run
+    }
+
+    fn evenly(per_second: u64, seconds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
+        (seconds.start * per_second..seconds.end * per_second).map(move |index| index * 1_000_000 / per_second)
+    }
+
+    #[test]
+    fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
+        for (window, rate, least_batch) in [(8192, 1000, 14), (20, 1000, 10), (20, 10_000, 10), (8192, 50_000, 100)] {
+            let run = run(window, window as u32, false, evenly(rate, 0..10));
+            assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
+            assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
+        }
+    }
+
+    #[test]
+    fn sparse_messages_are_read_at_once() {
+        assert_eq!(run(20, 20, false, evenly(20, 0..10)).longest_delay, Duration::ZERO);
+    }
+
+    #[test]
+    fn neither_a_surge_nor_an_unannounced_small_window_delays_a_message_by_25_ms() {
+        for (window, largest_window) in [(20, 20), (1, 20), (10, 20), (1, 8192), (32, 8192), (8192, 8192)] {
+            for (surge, is_remote) in [500, 1000, 2000, 10_000].into_iter().flat_map(|it| [(it, false), (it, true)]) {
+                let arrivals = evenly(300, 0..3).chain(evenly(surge, 3..6)).chain(evenly(1000, 6..9));
+                let delay = run(window, largest_window, is_remote, arrivals).longest_delay;
+                assert!(delay <= Duration::from_millis(25), "window {window}, {surge}/s, {is_remote}: {delay:?}");
+            }
+        }
+    }
+}

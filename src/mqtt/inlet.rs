@@ -1,0 +1,109 @@
+//! A connection's input: read in batches, with a pause between them while it is busy.
+
+use std::{
+    io,
+    os::fd::{AsFd, OwnedFd},
+    pin::pin,
+    task::{Context, Poll},
+    thread,
+    time::{Duration, Instant},
+};
+
+use bytes::BytesMut;
+use tokio::{io::AsyncReadExt, net::TcpStream, task::coop};
+
+use super::{
+    Error, Received,
+    cadence::{Batch, Cadence},
+    encode::RECEIVE_MAXIMUM,
+    transport::Socket,
+};
+use crate::config::Protocol;
+
+const READ_BYTES: usize = 64 * 1024;
+/// The most that is counted on where the protocol cannot tell: mosquitto's default.
+const WINDOW_ON_3_1_1: u32 = 20;
+
+/// What is known of the TCP connection under a [`Socket`].
+pub struct Wire {
+    descriptor: OwnedFd,
+    /// `None` for a broker on this machine.
+    round_trip: Option<Duration>,
+}
+
+impl Wire {
+    pub fn of(tcp: &TcpStream, time_to_connect: Duration) -> io::Result<Self> {
+        let is_local = tcp.peer_addr()?.ip().is_loopback();
+        Ok(Wire { descriptor: tcp.as_fd().try_clone_to_owned()?, round_trip: (!is_local).then_some(time_to_connect) })
+    }
+}
+
+pub struct Inlet {
+    pub received: BytesMut,
+    descriptor: OwnedFd,
+    cadence: Cadence,
+    /// The latest read and its time, until the next pause or read.
+    batch: Option<(Batch, Instant)>,
+    /// It came behind the bytes of the latest read, which are to be handled first.
+    failure: Option<Error>,
+}
+
+impl Inlet {
+    pub fn new(Wire { descriptor, round_trip }: Wire, protocol: Protocol) -> Self {
+        let window = if protocol == Protocol::V5 { RECEIVE_MAXIMUM.into() } else { WINDOW_ON_3_1_1 };
+        let cadence = Cadence::new(window, READ_BYTES as u32, round_trip, Instant::now());
+        Inlet { received: BytesMut::new(), descriptor, cadence, batch: None, failure: None }
+    }
+
+    /// A message of the latest read.
+    pub fn count(&mut self, message: &Received) {
+        if let Some((batch, _)) = &mut self.batch {
+            batch.messages += 1;
+            batch.to_acknowledge += u32::from(message.packet_id.is_some());
+        }
+    }
+
+    /// It blocks the thread, because a runtime that waits is woken by each packet, whether or not anyone reads it.
+    pub fn pause(&mut self, at_most: Duration) {
+        self.end_batch();
+        if at_most.is_zero() || self.failure.is_some() {
+            return;
+        }
+        let now = Instant::now();
+        if let Some(end) = self.cadence.take_pause(now) {
+            thread::sleep(at_most.min(end - now));
+            // Nagle's algorithm, which mosquitto leaves on, holds messages back until TCP acknowledges the last.
+            // This makes it do so as soon as the socket is read empty.
+            let _ = rustix::net::sockopt::set_tcp_quickack(&self.descriptor, true);
+        }
+    }
+
+    /// Reads all that is there, as far as it has room.
+    pub fn poll_read(&mut self, socket: &mut Socket, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.end_batch();
+        self.received.reserve(READ_BYTES);
+        let (held, mut is_drained) = (self.received.len(), false);
+        while self.failure.is_none() && !is_drained && self.received.len() < held + READ_BYTES {
+            match pin!(socket.read_buf(&mut self.received)).poll(context) {
+                Poll::Ready(Ok(0)) => self.failure = Some(Error::Closed),
+                Poll::Ready(Ok(_)) => {}
+                Poll::Ready(Err(error)) => self.failure = Some(error.into()),
+                Poll::Pending => is_drained = true,
+            }
+        }
+        let bytes = (self.received.len() - held) as u32;
+        if bytes == 0 {
+            return self.failure.take().map_or(Poll::Pending, |error| Poll::Ready(Err(error)));
+        }
+        // The runtime also ends a read when it wants a turn of its own.
+        let was_cut_short = !is_drained || !coop::has_budget_remaining();
+        self.batch = Some((Batch { bytes, was_cut_short, ..Batch::default() }, Instant::now()));
+        Poll::Ready(Ok(()))
+    }
+
+    fn end_batch(&mut self) {
+        if let Some((batch, at)) = self.batch.take() {
+            self.cadence.has_read(batch, at);
+        }
+    }
+}

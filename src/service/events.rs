@@ -1,0 +1,105 @@
+//! What the service does with each thing that happens on a link.
+
+use super::{Role, Service};
+use crate::{
+    model::{message::Input, time::Now},
+    mqtt::{self, Connection, Event, Incoming, Received},
+};
+
+impl Service {
+    pub(super) fn handle_event(&mut self, role: Role, event: Event) {
+        let now = self.clock.now();
+        self.note_clock_step(now);
+        let outcome = match event {
+            Event::Connected => {
+                self.peer(role).connected();
+                if role == Role::Source {
+                    self.begin_session(now);
+                }
+                self.show_status();
+                self.take_incoming(role, now)
+            }
+            Event::Exchanged => self.take_incoming(role, now),
+            Event::Failed(error) => {
+                self.peer(role).failed(&error);
+                return self.show_status();
+            }
+            Event::Lost(error) => Err(error),
+        };
+        let Err(error) = outcome else { return };
+        let in_flight = self.peer(role).lost(&error);
+        self.show_status();
+        if role == Role::Uplink || self.uplink.is_none() {
+            self.delivery.connection_lost(&error, in_flight, &mut self.store, now);
+        }
+        if role == Role::Source {
+            self.tally.not_listening();
+            self.give(now, Input::Disconnected);
+        }
+    }
+
+    pub(super) fn show_status(&mut self) {
+        let uplink = self.uplink.as_mut().map(|uplink| format!("; uplink {}", uplink.describe())).unwrap_or_default();
+        self.systemd.set_status(self.source.describe() + &uplink);
+    }
+
+    fn begin_session(&mut self, now: Now) {
+        let Some(connection) = self.source.link.connection() else { return };
+        self.refused_subscriptions.clear();
+        self.subscriptions.request(connection, self.store.stale_filters());
+        if connection.session_present() {
+            // The backlog comes at once, ahead of the answers to our subscriptions.
+            self.give(now, Input::Listening { resumed: true });
+        } else {
+            self.store.session_lost();
+        }
+    }
+
+    fn take_incoming(&mut self, role: Role, now: Now) -> Result<(), mqtt::Error> {
+        while let Some(incoming) = self.connection(role).map(Connection::next_incoming).transpose()?.flatten() {
+            match incoming {
+                Incoming::Message(received) => {
+                    if role == Role::Source {
+                        self.receive(&received, now);
+                    }
+                    if let (Some(connection), Some(packet_id)) = (self.connection(role), received.packet_id) {
+                        connection.acknowledge(packet_id);
+                    }
+                }
+                Incoming::Settled { sequence, refusal } => {
+                    self.delivery.settled(sequence, refusal, &mut self.store, now)
+                }
+                Incoming::NoticeRefused(code) => self.delivery.notice_refused(code, now),
+                Incoming::Subscribed { filter, answer } => {
+                    self.refused_subscriptions.extend(answer.err().map(|code| (filter.clone(), code.to_string())));
+                    if self.subscriptions.answered(filter, answer) {
+                        self.store.forget_stale_filters();
+                        self.tally.listening(now.monotonic);
+                        self.give(now, Input::Listening { resumed: false });
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, received: &Received, now: Now) {
+        let message = received.message();
+        let topic = message.topic.unwrap_or_default();
+        let fate = if self.config.monitoring.is_own_topic(topic) {
+            self.store.pass_over(received.packet_id);
+            None
+        } else {
+            let count = &mut |aggregate, outcome| self.tally.count(aggregate, outcome, Some(&message), now);
+            Some(self.store.receive(now, message, received.packet_id, received.repeated, count))
+        };
+        self.tally.count_message(fate, topic);
+    }
+
+    /// Gives a step an input of its own, which logs it.
+    fn note_clock_step(&mut self, now: Now) {
+        if self.store.engine().clock_step(now).is_some() {
+            self.give(now, Input::Timeout);
+        }
+    }
+}
