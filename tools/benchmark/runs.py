@@ -1,0 +1,131 @@
+"""The measurements. Contenders take turns behind one broker, so that none slows another."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from broker import Broker, Load
+from contenders import FLOOR, WINDROW, WINDROW_311, Programs
+from process import Process, wait_until
+
+WINDOW_SECONDS = 30
+STEADY = Load(29_000, 1000, per_second=1000)  # All but a second of one window.
+FLOOD = Load(200_000, 1000)
+MANY_GROUPS = Load(200_000, 100_000)
+IDLE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Cost:
+    micros: float  # Of CPU for each message, from the first message to the last result.
+    peak_mib: float
+    counted: float | None  # The share of the samples that are in its results.
+
+
+@dataclass(frozen=True)
+class Bench:
+    programs: Programs
+    broker: Broker
+    folder: Path
+    cleanup: ExitStack
+
+    def start(self, name: str, lane: str, settings: str = "") -> Process:
+        (self.folder / lane).mkdir(exist_ok=True)
+        process = self.programs.start(name, lane, self.broker, self.folder / lane, settings)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def start_listening(self, name: str, lane: str, settings: str = "") -> Process:
+        process = self.start(name, lane, settings)
+        self.broker.process.wait_for_log(f"sensors/{lane}/#")
+        process.wait_until_quiet()
+        return process
+
+    def share_counted(self, lane: str, load: Load, fed_at: float) -> float:
+        """Waits for all results, or until a window has passed and no more come."""
+        counted, patient_until = 0, fed_at + WINDOW_SECONDS + 5
+        while counted < load.messages and time.monotonic() < patient_until:
+            time.sleep(0.25)
+            before, counted = counted, self.broker.samples_counted(lane)
+            if counted > before:
+                patient_until = max(patient_until, time.monotonic() + 5)
+        return self.broker.samples_counted(lane) / load.messages
+
+
+@contextmanager
+def new_bench(programs: Programs, mosquitto: str, out: Path) -> Iterator[Bench]:
+    # Not in /tmp, which may be in memory.
+    with tempfile.TemporaryDirectory(dir=out) as folder, ExitStack() as cleanup:
+        yield Bench(programs, Broker(mosquitto, Path(folder), cleanup), Path(folder), cleanup)
+
+
+def wait_for_room_in_window(seconds: float) -> None:
+    """Windrow's windows follow the clock. A load that lies within one has one close, with every group in it."""
+    left = -time.time() % WINDOW_SECONDS
+    if left < seconds:
+        time.sleep(left + 0.1)
+
+
+def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
+    fed = []
+    for index, (name, load) in enumerate(turns):
+        lane = f"l{index}"
+        packets, process = load.packets(f"sensors/{lane}"), bench.start_listening(name, lane)
+        if name.startswith(WINDROW):
+            wait_for_room_in_window(load.messages / (load.per_second or 25_000) + 0.5)
+        cpu_before = process.cpu_seconds()
+        bench.broker.publish(packets, load.per_second)
+        fed.append((lane, process, cpu_before, process.wait_until_quiet()))
+    found = []
+    for (name, load), (lane, process, cpu_before, fed_at) in zip(turns, fed, strict=True):
+        counted = None if name == FLOOR else bench.share_counted(lane, load, fed_at)
+        found.append(Cost((process.cpu_seconds() - cpu_before) * 1e6 / load.messages, process.peak_mib(), counted))
+    return found
+
+
+def delays(bench: Bench) -> dict[str, float]:
+    """From the sending of a count batch's last sample until a subscriber has the result, with a sync in between."""
+    load, size, found = Load(10_100, 1, per_second=1000), 101, {}
+    for lane, name in [("five", WINDROW), ("three", WINDROW_311)]:
+        bench.start_listening(name, lane, f"sample_mode = 'count'\nsample_count = {size}")
+        sent_at = bench.broker.publish(load.packets(f"sensors/{lane}"), load.per_second)
+        found[f"{name} counted"] = bench.share_counted(lane, load, time.monotonic())
+        pairs = zip(sent_at[size - 1 :: size], bench.broker.arrivals[lane], strict=True)
+        millis = [(arrived - sent) * 1000 for sent, arrived in pairs]
+        on = name.removeprefix(WINDROW)
+        found |= {f"ms until a batch's result{on}, median": median(millis), f"the same{on}, worst of 100": max(millis)}
+    return found
+
+
+def restarts(bench: Bench) -> dict[str, float]:
+    """With one sample of each of 100,000 groups in an open window. It also looks at the service while idle."""
+    load, lane = Load(MANY_GROUPS.groups, MANY_GROUPS.groups), "restart"
+    packets, process = load.packets(f"sensors/{lane}"), bench.start_listening(WINDROW, lane)
+    wait_for_room_in_window(15)
+    began = time.monotonic()
+    bench.broker.publish(packets, None)
+    arrival = process.wait_until_quiet() - began
+    found = {}
+    for how, end in [("kill", Process.kill), ("stop", Process.stop)]:
+        end(process)
+        began, process = time.monotonic(), bench.start(WINDROW, lane)
+        process.wait_for_log("listening to")
+        found[f"restart after a {how}"] = (time.monotonic() - began) / arrival
+    found["restart counted"] = bench.share_counted(lane, load, time.monotonic())
+    return found | idleness(process, bench.folder / lane / "state")
+
+
+def idleness(process: Process, state: Path) -> dict[str, float]:
+    def written() -> list[tuple[str, int]]:
+        return sorted((file.name, file.stat().st_mtime_ns) for file in state.iterdir())
+
+    # The sync of the last writes, and the thread that ran it, are not idleness yet.
+    wait_until("one thread", lambda: len(list(Path(f"/proc/{process.child.pid}/task").iterdir())) == 1, every=0.5)
+    files, wake_ups = written(), process.wake_ups()
+    time.sleep(IDLE_SECONDS)
+    changed = len(set(written()) - set(files))
+    return {"idle wake-ups": (process.wake_ups() - wake_ups) / IDLE_SECONDS, "idle files written": changed}
