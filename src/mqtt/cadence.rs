@@ -2,23 +2,26 @@
 //! messages costs a fraction of twenty reads of one.
 //!
 //! A broker stops sending when its window of unacknowledged messages is full, and need not say how large that is. The
-//! most messages that have come in one read show how large it is at least, and a pause aims to stay below that.
+//! most messages that have come in one read show how large it is at least. A read that brings just so many again may
+//! have found it full, so the next pauses aim to stay below that.
 
 use std::time::{Duration, Instant};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-/// Rates are measured over at least this long.
+/// Rates are measured over this long, or this many messages if they come sooner.
 const MEASURING: Duration = Duration::from_millis(20);
+const MEASURED_MESSAGES: u32 = 40;
 /// How much of the window, or of the buffer, a pause is meant to fill.
 const SHARE: f64 = 0.75;
 /// A pause is one more wake-up, so it must save some.
 const FEWEST_MESSAGES: f64 = 2.0;
 /// A read that was full divides the pause by this, so that all further pauses of a surge add up to little.
 const BACK_OFF: u32 = 8;
-/// The kernel's timers are no finer.
+/// About what a sleep overshoots by.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
-/// A pause may go beyond what is known to fit this often, to find out whether more does.
-const TRIAL_EVERY: Duration = Duration::from_secs(1);
+/// After a read that may have shown the window's size, pauses keep within that for this long.
+const CAUTION: Duration = Duration::from_secs(2);
+const CAUTIOUS_SHARE: f64 = 0.9;
 
 /// What one read brought.
 #[derive(Clone, Copy, Default)]
@@ -41,10 +44,9 @@ pub struct Cadence {
     previous_batch: u32,
     measured: Batch,
     measuring_since: Instant,
-    /// From one read to the next, and the same for a trial.
-    usual: Duration,
-    boldest: Duration,
-    next_trial: Instant,
+    cautious_until: Instant,
+    /// From one read to the next.
+    interval: Duration,
     last_read: Instant,
     /// Since the last read, or as good as: what that read left behind is not to wait again.
     has_paused: bool,
@@ -60,9 +62,8 @@ impl Cadence {
             previous_batch: 0,
             measured: Batch::default(),
             measuring_since: now,
-            usual: Duration::ZERO,
-            boldest: Duration::ZERO,
-            next_trial: now,
+            cautious_until: now,
+            interval: Duration::ZERO,
             last_read: now,
             has_paused: false,
         }
@@ -74,6 +75,9 @@ impl Cadence {
         let previous = std::mem::replace(&mut self.previous_batch, batch.to_acknowledge);
         let in_window = batch.to_acknowledge + self.round_trip.map_or(0, |_| previous);
         let may_have_held_up = std::mem::take(&mut self.has_paused) && in_window >= known_window;
+        if may_have_held_up && batch.to_acknowledge <= self.largest_batch {
+            self.cautious_until = at + CAUTION;
+        }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
         self.last_read = at;
         self.measured.messages += batch.messages;
@@ -81,11 +85,12 @@ impl Cadence {
         self.measured.bytes += batch.bytes;
         let elapsed = at - self.measuring_since;
         if may_have_held_up || batch.was_cut_short {
-            (self.usual, self.boldest) = (self.usual / BACK_OFF, Duration::ZERO);
+            self.interval /= BACK_OFF;
             self.has_paused = batch.was_cut_short;
-        } else if elapsed >= MEASURING {
-            self.usual = self.time_to_gather(self.largest_batch.min(self.largest_window), elapsed);
-            self.boldest = self.time_to_gather(self.largest_window, elapsed);
+        } else if elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES {
+            let cautious = if at < self.cautious_until { f64::from(known_window) } else { f64::INFINITY };
+            let places = (CAUTIOUS_SHARE * cautious).min(SHARE * f64::from(self.largest_window));
+            self.interval = self.time_to_gather(places, elapsed);
         } else {
             return;
         }
@@ -94,24 +99,19 @@ impl Cadence {
 
     /// When to read next, if not at once. There is at most one pause after each read.
     pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
-        let is_trial = self.boldest > self.usual * 3 / 2 && now >= self.next_trial;
-        let end = self.last_read + if is_trial { self.boldest } else { self.usual };
-        if self.has_paused || end < now + SHORTEST_PAUSE {
-            return None;
-        }
-        self.has_paused = true;
-        if is_trial {
-            self.next_trial = now + TRIAL_EVERY;
-        }
-        Some(end)
+        let end = self.last_read + self.interval;
+        let is_due = !self.has_paused && end >= now + SHORTEST_PAUSE;
+        self.has_paused |= is_due;
+        is_due.then_some(end)
     }
 
     /// At the rates that were measured over `elapsed`.
-    fn time_to_gather(&self, window: u32, elapsed: Duration) -> Duration {
+    fn time_to_gather(&self, places: f64, elapsed: Duration) -> Duration {
         let Batch { messages, to_acknowledge, bytes, .. } = self.measured;
         // An empty measurement gives infinity or NaN, and `min` passes over both.
-        let room = (f64::from(window) / f64::from(to_acknowledge)).min(f64::from(self.buffer_bytes) / f64::from(bytes));
-        let mut time = elapsed.mul_f64((SHARE * room).min(1.0)).min(LONGEST_PAUSE);
+        let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
+        let seconds = (elapsed.as_secs_f64() * room).min(LONGEST_PAUSE.as_secs_f64());
+        let mut time = Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE);
         if let Some(round_trip) = self.round_trip {
             // Under Nagle's algorithm a broker sends nothing until it hears from us, so a message waits two pauses.
             time = time.saturating_sub(round_trip) / 2;
@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
-        for (window, rate, least_batch) in [(8192, 1000, 14), (20, 1000, 10), (20, 10_000, 10), (8192, 50_000, 100)] {
+        for (window, rate, least_batch) in [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (8192, 50_000, 100)] {
             let run = run(window, window as u32, false, evenly(rate, 0..10));
             assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
             assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
