@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Survey, propose};
 use crate::{
     config::Config,
-    engine::{Engine, Sink},
+    engine::{Engine, Sink, tests::seeded},
     model::{
         json::Json,
         message::{Input, Message, Payload, Publication},
@@ -254,12 +254,7 @@ fn odd_message() -> impl Strategy<Value = (String, Vec<u8>)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: prop::test_runner::RngSeed::Fixed(8),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn any_traffic_gives_a_valid_config_that_is_safe_to_print(traffic in prop::collection::vec(odd_message(), 1..12)) {
