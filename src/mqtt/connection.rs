@@ -235,10 +235,11 @@ impl Connection {
             match self.decoder.next(&mut self.inlet.received)? {
                 None => return Ok(None),
                 Some(Packet::Publish(message)) => {
-                    self.inlet.count(&message);
+                    self.inlet.count(message.packet_id.is_some());
                     return Ok(Some(Incoming::Message(message)));
                 }
                 Some(Packet::Acknowledged { packet_id, code }) => {
+                    self.inlet.count(false);
                     let flight =
                         self.in_flight.iter_mut().find(|flight| flight.state == Flight::Unacknowledged(packet_id));
                     if let Some(flight) = flight {

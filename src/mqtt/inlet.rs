@@ -13,7 +13,7 @@ use bytes::BytesMut;
 use tokio::{io::AsyncReadExt, net::TcpStream, task::coop};
 
 use super::{
-    Error, Received,
+    Error,
     cadence::{Batch, Cadence},
     encode::RECEIVE_MAXIMUM,
     transport::Socket,
@@ -55,11 +55,11 @@ impl Inlet {
         Inlet { received: BytesMut::new(), descriptor, cadence, batch: None, failure: None }
     }
 
-    /// A message of the latest read.
-    pub fn count(&mut self, message: &Received) {
+    /// A message of the latest read, or an answer for a result.
+    pub fn count(&mut self, is_to_acknowledge: bool) {
         if let Some((batch, _)) = &mut self.batch {
             batch.messages += 1;
-            batch.to_acknowledge += u32::from(message.packet_id.is_some());
+            batch.to_acknowledge += u32::from(is_to_acknowledge);
         }
     }
 

@@ -46,6 +46,8 @@ use crate::{
 
 /// A step of the wall clock wakes no timer, so it is looked for this often while a window is open.
 const CLOCK_CHECK: Millis = SECOND;
+/// Long enough to gather a broker's answers, and short enough that mosquitto's 20 places carry 30,000 results a second.
+const PAUSE_AMID_RESULTS: Duration = Duration::from_micros(500);
 /// How long a stop waits for each of: results on their way, and the brokers' goodbyes.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -146,7 +148,8 @@ impl Service {
     /// Does what is due, then waits for one thing to happen and handles it. Cancel-safe.
     async fn turn(&mut self) {
         let Outlook { next_work_in, is_result_held_up } = self.do_due_work();
-        let longest_pause = if is_result_held_up { Duration::ZERO } else { next_work_in.unwrap_or(Duration::MAX) };
+        let longest_pause = if is_result_held_up { PAUSE_AMID_RESULTS } else { Duration::MAX };
+        let longest_pause = longest_pause.min(next_work_in.unwrap_or(Duration::MAX));
         let deadline = next_work_in.map(|time| Instant::now() + time);
         let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait(Duration::ZERO));
         // The source comes last, since in a flood it is always ready.
