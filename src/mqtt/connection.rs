@@ -276,6 +276,7 @@ impl Connection {
 
     /// Writes and reads until the caller has something to do. Cancel-safe.
     pub(super) async fn exchange(&mut self, mut longest_pause: Duration) -> Result<(), Error> {
+        self.inlet.make_way().await;
         poll_fn(|context| {
             // First, so that a flood of input cannot starve it.
             self.keep_alive.poll(context, &mut self.unsent)?;

@@ -10,7 +10,11 @@ use std::{
 };
 
 use bytes::BytesMut;
-use tokio::{io::AsyncReadExt, net::TcpStream, task::coop};
+use tokio::{
+    io::AsyncReadExt,
+    net::TcpStream,
+    task::{coop, yield_now},
+};
 
 use super::{
     Error,
@@ -63,9 +67,17 @@ impl Inlet {
         }
     }
 
+    /// A socket that is never read empty never waits, which would keep signals and other tasks from their turn.
+    pub async fn make_way(&mut self) {
+        let was_cut_short = self.batch.is_some_and(|(batch, _)| batch.was_cut_short);
+        self.end_batch();
+        if was_cut_short {
+            yield_now().await;
+        }
+    }
+
     /// It blocks the thread, because a runtime that waits is woken by each packet, whether or not anyone reads it.
     pub fn pause(&mut self, at_most: Duration) {
-        self.end_batch();
         if at_most.is_zero() || self.failure.is_some() {
             return;
         }

@@ -13,13 +13,24 @@ use crate::model::message::{Message, Payload};
 
 const LENGTH: usize = 16_384;
 
-/// The marks of the latest messages, oldest first.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Redeliveries(VecDeque<u64>);
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Redeliveries {
+    /// Of the latest messages, oldest first.
+    marks: VecDeque<u64>,
+    /// How many marks have each packet id, once anyone has asked. A whole backlog may come with the DUP flag.
+    #[serde(skip)]
+    uses: Option<Vec<u16>>,
+}
 
 impl Redeliveries {
-    pub fn contains(&self, packet_id: u16, message: &Message<'_>) -> bool {
-        self.0.contains(&mark(packet_id, message))
+    pub fn contains(&mut self, packet_id: u16, message: &Message<'_>) -> bool {
+        let uses = self.uses.get_or_insert_with(|| {
+            let mut uses = vec![0; 1 << 16];
+            self.marks.iter().for_each(|&mark| uses[packet_id_of(mark)] += 1);
+            uses
+        });
+        uses[usize::from(packet_id)] > 0 && self.marks.contains(&mark(packet_id, message))
     }
 
     pub fn insert(&mut self, packet_id: u16, message: &Message<'_>) {
@@ -32,11 +43,17 @@ impl Redeliveries {
     }
 
     fn push(&mut self, mark: u64) {
-        if self.0.len() >= LENGTH {
-            self.0.pop_front();
+        let oldest = if self.marks.len() >= LENGTH { self.marks.pop_front() } else { None };
+        self.marks.push_back(mark);
+        if let Some(uses) = &mut self.uses {
+            oldest.into_iter().for_each(|oldest| uses[packet_id_of(oldest)] -= 1);
+            uses[packet_id_of(mark)] += 1;
         }
-        self.0.push_back(mark);
     }
+}
+
+fn packet_id_of(mark: u64) -> usize {
+    usize::from(mark as u16)
 }
 
 /// The packet id, and 48 bits of a hash of topic and payload.

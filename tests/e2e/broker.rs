@@ -43,14 +43,15 @@ fn twenty_thousand_samples_give_exact_statistics(protocol: &str) {
 }
 
 fn a_hundred_thousand_results_of_one_window_arrive_in_order(protocol: &str) {
-    // With empty windows published, the window of the last sample holds every group, however slowly they came.
-    let mut site =
-        Site::start("", protocol, "[[aggregate]]\nsample_interval = '10s'\nignore_empty_measurements = false");
+    // By their own time all are in one window, however slowly they come, and the last sample closes it.
+    let mut site = Site::start("", protocol, "[[aggregate]]\ntime_property = 'at'\ngrace = '1h'");
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     let names: Vec<_> = (0..100_000).map(|number| format!("{number:05}")).collect();
-    for name in names.iter().rev() {
-        site.sensors.publish("sensors/a", sample(name, 1));
+    for (name, at) in names.iter().rev().map(|name| (name.as_str(), now - 7200)).chain([("last", now)]) {
+        site.sensors.publish("sensors/a", json!({"name": name, "value": 1, "at": at}).to_string());
     }
-    let first = site.results.take_through(|result| result.name() == names[0]).pop().unwrap();
+    let first = site.results.next();
+    assert_eq!(first.name(), names[0]);
     for name in &names[1..] {
         let result = site.results.next();
         assert_eq!((result.name(), &result.payload["timestamp"]), (name.as_str(), &first.payload["timestamp"]));
