@@ -32,7 +32,7 @@ const START: Timestamp = 1_773_130_500_000;
 const MESSAGES_PER_SAMPLE: u32 = 30_000;
 
 fn main() {
-    divan::Divan::default().sample_size(MESSAGES_PER_SAMPLE).sample_count(15).config_with_args().main();
+    divan::Divan::default().sample_size(MESSAGES_PER_SAMPLE).sample_count(5).config_with_args().main();
 }
 
 struct Run {
