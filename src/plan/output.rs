@@ -22,6 +22,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn topic_for(&self, has_field: bool) -> &Template {
+        self.field_topic.as_ref().filter(|_| has_field).unwrap_or(&self.topic)
+    }
+
     pub fn own_fields<'j, 'a>(&self, result: &'j Json<'a>) -> Option<&'j Json<'a>> {
         self.target
             .as_ref()

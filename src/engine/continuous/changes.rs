@@ -82,7 +82,8 @@ fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shap
             let deleted = || {
                 Json::Object(vec![("_id".into(), group.state.last.group_id()), ("deleted".into(), Json::Bool(true))])
             };
-            shape::publish(&shaper.stamped(row.unwrap_or_else(deleted), truncated), Some(group.key.name()), context);
+            let result = shaper.stamped(row.unwrap_or_else(deleted), truncated);
+            shape::publish(&result, &context.plan.output.topic, Some(group.key.name()), context);
         }
     }
 }

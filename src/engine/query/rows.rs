@@ -24,11 +24,18 @@ pub struct Held {
     pub group: Option<GroupId>,
     /// A list in it stopped short.
     pub truncated: bool,
+    /// Its group has a `field`. A kept property of that name is none.
+    pub has_field: bool,
 }
 
 impl Held {
     pub fn new(row: &Json<'_>, group: Option<GroupId>, truncated: bool) -> Self {
-        Held { text: row.to_string().into(), group, truncated }
+        Held { text: row.to_string().into(), group, truncated, has_field: false }
+    }
+
+    /// What a stage has made of it.
+    fn changed_to(&self, row: &Json<'_>) -> Self {
+        Held { text: row.to_string().into(), ..*self }
     }
 
     pub fn json(&self) -> Json<'_> {
@@ -84,7 +91,7 @@ impl Rows {
         let _ = rows.into_iter().try_for_each(|row| {
             let document = Document { json: &row.json(), sort_key: &[] };
             stream(std::slice::from_ref(stage), &mut passed, document, &mut |flow| match flow {
-                Flow::Passed(document) => self.push(Held::new(document.json, row.group, row.truncated)),
+                Flow::Passed(document) => self.push(row.changed_to(document.json)),
                 Flow::Filtered(_) => ControlFlow::Continue(()),
                 Flow::Failed(rejection) => {
                     self.rejections.push(rejection);

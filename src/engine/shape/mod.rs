@@ -70,10 +70,11 @@ impl<'a> Shaper<'a> {
         let (output, truncated) = (&self.plan.output, row.cell.is_truncated());
         let _ = match self.plan.pipeline.as_ref().map(|pipeline| pipeline.key.is_some()) {
             None if output.stages.is_empty() && output.nest.is_none() => {
-                return publish(&self.result(row), None, context);
+                return publish(&self.result(row), output.topic_for(row.key.field().is_some()), None, context);
             }
             None => {
-                let held = Held::new(&self.result(row), None, false);
+                let mut held = Held::new(&self.result(row), None, false);
+                held.has_field = row.key.field().is_some();
                 self.rows.push(held)
             }
             Some(true) => {
@@ -97,12 +98,16 @@ impl<'a> Shaper<'a> {
         let complete = |held| self.completed(held);
         match &output.nest {
             _ if self.rows.held.is_empty() && even_if_none => {
-                publish(&self.stamped(Json::object(), self.rows.truncated), None, context)
+                publish(&self.stamped(Json::object(), self.rows.truncated), &output.topic, None, context)
             }
             Some(nest) => nest::arrange(nest, output, &self.rows.held, complete, &self.timestamp, |message| {
-                publish(message, None, context)
+                publish(message, &output.topic, None, context)
             }),
-            None => self.rows.held.iter().for_each(|held| publish(&complete(held), None, context)),
+            None => self
+                .rows
+                .held
+                .iter()
+                .for_each(|held| publish(&complete(held), output.topic_for(held.has_field), None, context)),
         }
     }
 
@@ -127,11 +132,7 @@ impl<'a> Shaper<'a> {
     }
 
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
-        let (sources, mut kept) = (self.sources(row), row.last.kept());
-        if self.plan.output.field_topic.is_some() && self.plan.output.target.is_none() {
-            // It would be taken for the group's own, and choose the topic.
-            kept.remove("field");
-        }
+        let (sources, kept) = (self.sources(row), row.last.kept());
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
         let identity = self.identity(row, sources);
         let mut result = match &self.plan.output.target {
@@ -230,11 +231,9 @@ fn with_kept<'a>(own: Json<'a>, kept: Json<'a>) -> Json<'a> {
 }
 
 /// `name` stands for `{name}` where the result does not hold its group's name.
-pub fn publish(result: &Json<'_>, name: Option<&str>, context: &mut Context<'_>) {
+pub fn publish(result: &Json<'_>, template: &Template, name: Option<&str>, context: &mut Context<'_>) {
     let output = &context.plan.output;
-    let has_field = || output.own_fields(result).is_some_and(|own| own.member("field").is_some());
-    let topic =
-        topic(output.field_topic.as_ref().filter(|_| has_field()).unwrap_or(&output.topic), output, result, name);
+    let topic = topic(template, output, result, name);
     let mut payload = Vec::with_capacity(512);
     result.write(&mut payload);
     context.sink.result(Publication { topic: &topic, payload: &payload, qos: output.qos, retain: output.retain });

@@ -110,8 +110,15 @@ fn a_result_that_straddles_or_lacks_a_statistic_is_rejected() {
 }
 
 #[test]
-fn a_kept_property_called_field_does_not_choose_the_topic() {
-    let mut producer = Bench::new(&format!("mergeable = true\n{STATISTICS}"), EIGHT);
-    producer.send(r#"{"name":"a","value":1,"field":"north"}"#);
-    assert_eq!(merged("", &producer.finish().results)[0].0, "aggregates/a");
+fn a_kept_property_called_field_is_kept_and_only_a_groups_own_chooses_the_topic() {
+    for (values, topic, field) in [("'value'", "aggregates/a", "north"), ("['value']", "aggregates/a/value", "value")] {
+        let mut producer = Bench::new(&format!("mergeable = true\nvalue_property = {values}\n{STATISTICS}"), EIGHT);
+        producer.send(r#"{"name":"a","value":1,"field":"north"}"#);
+        let results = producer.finish().results;
+        for arrangement in ["", "limit = 5"] {
+            let (merged_on, result) = merged(arrangement, &results).remove(0);
+            let result: Value = serde_json::from_str(&result).unwrap();
+            assert_eq!((merged_on.as_str(), &result["field"]), (topic, &json!(field)), "{values} {arrangement}");
+        }
+    }
 }
