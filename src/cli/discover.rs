@@ -11,14 +11,14 @@ use tokio::time::{Instant, interval, sleep_until};
 
 use super::{
     Connecting, Failure,
-    listener::{self, Heard, Listener, Stop},
+    listener::{Heard, Listener},
     report,
 };
 use crate::{
-    config::{self, Config},
+    config::Config,
     discover::{self, MAX_PAYLOAD_BYTES, Survey},
     model::text::counted,
-    service::wall_time,
+    service::{Signals, block_on, wall_time},
 };
 
 #[derive(Args)]
@@ -33,13 +33,13 @@ pub struct Arguments {
 pub fn discover(arguments: &Arguments) -> Result<(), Failure> {
     let config = arguments.connecting.load()?;
     let mut survey = Survey::new(&config);
-    listener::block_on(async |stop| listen(&config, arguments.seconds, &mut survey, stop).await)?;
+    block_on(async |signals| listen(&config, arguments.seconds, &mut survey, signals).await)??;
     let proposal = discover::propose(&survey);
     let mut text = format!("# From `windrow discover`, which heard {}.\n\n", heard(&survey));
     if [Some(&config.mqtt), config.uplink.as_ref()].into_iter().flatten().any(|broker| broker.password.is_some()) {
         text += "# A password is not copied: where there is no password_file, add it again.\n";
     }
-    text += &config::portable_brokers(arguments.connecting.file.path(), &config).to_string();
+    text += &config.brokers_text;
     write!(io::stdout(), "{text}{}", proposal.text).map_err(Failure::Output)?;
     if proposal.aggregates == 0 {
         let fix = "listen for longer with --seconds, and check that this user may subscribe to #";
@@ -55,7 +55,7 @@ fn heard(survey: &Survey<'_>) -> String {
 }
 
 /// Trouble before it listens is a failure. After that it reconnects.
-async fn listen(config: &Config, seconds: u64, survey: &mut Survey<'_>, mut stop: Stop) -> Result<(), Failure> {
+async fn listen(config: &Config, seconds: u64, survey: &mut Survey<'_>, mut signals: Signals) -> Result<(), Failure> {
     let mut listener = Listener::new(&config.mqtt, vec!["#".into()], MAX_PAYLOAD_BYTES);
     let style = ProgressStyle::with_template("{bar:24} {pos} of {len} s  {wide_msg}").expect("the template is valid");
     let progress = ProgressBar::new(seconds).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -73,7 +73,7 @@ async fn listen(config: &Config, seconds: u64, survey: &mut Survey<'_>, mut stop
         };
         tokio::select! {
             biased;
-            () = stop.wait() => return Ok(()),
+            _ = signals.next() => return Ok(()),
             () = sleep_until(end.unwrap_or_else(Instant::now)), if end.is_some() => break,
             _ = frames.tick() => {
                 progress.set_position(began.map_or(0, |began| began.elapsed().as_secs()));

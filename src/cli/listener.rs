@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
-
-use super::Failure;
 use crate::{
     config::Broker,
     model::{message::Message, text::Quoted},
@@ -71,31 +68,4 @@ impl Listener {
         }
         Ok(())
     }
-}
-
-/// The signals that end a command in good order.
-pub struct Stop([Signal; 3]);
-
-impl Stop {
-    pub async fn wait(&mut self) {
-        let [interrupt, terminate, hang_up] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hang_up.recv() => {}
-        }
-    }
-}
-
-pub fn block_on<T>(work: impl AsyncFnOnce(Stop) -> Result<T, Failure>) -> Result<T, Failure> {
-    let failure = |error| Failure::Other(format!("cannot start: {error}"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failure)?;
-    let outcome = runtime.block_on(async {
-        let [interrupt, terminate, hang_up] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
-            .map(|kind| signal(kind).map_err(failure));
-        work(Stop([interrupt?, terminate?, hang_up?])).await
-    });
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }

@@ -21,7 +21,10 @@ use std::{
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{self, Address, Config, ConfigError, Loading};
+use crate::{
+    config::{self, Address, Config, ConfigError, Loading},
+    service::StartError,
+};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -127,6 +130,8 @@ impl Connecting {
 enum Failure {
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error(transparent)]
+    Start(#[from] StartError),
     #[error("{0}")]
     Usage(String),
     #[error("cannot write the output: {0}")]
@@ -157,7 +162,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
         Failure::Config(_) => BAD_CONFIG,
         Failure::Usage(_) => WRONG_USAGE,
-        Failure::Output(_) | Failure::Other(_) => FAILED,
+        Failure::Start(_) | Failure::Output(_) | Failure::Other(_) => FAILED,
     };
     let level = if log::goes_to_journal() { "<3>" } else { "" };
     format!("error: {failure}").lines().for_each(|line| report(format_args!("{level}{line}")));

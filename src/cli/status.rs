@@ -40,7 +40,7 @@ pub fn status(arguments: &Arguments) -> Result<(), Failure> {
             let Some(mut status) = usual.and_then(|it| ask(&state_dirs(&arguments.file, &it)).ok()) else {
                 return Err(error.into());
             };
-            status.advice.push(format!("the config would not load now: {}", error.to_string().replace("\n ", ";")));
+            status.advice.push(format!("the config would not load now: {}", error.in_one_line()));
             status
         }
     };

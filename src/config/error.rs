@@ -13,6 +13,10 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
+    pub fn in_one_line(&self) -> String {
+        format!("{}: {}; fix: {}", self.place, self.problem, self.fix)
+    }
+
     pub(super) fn unreadable(file: &Path, error: &io::Error) -> Self {
         let (problem, fix) = match error.kind() {
             io::ErrorKind::InvalidData => ("it is not UTF-8 text".into(), "save it as UTF-8, not as UTF-16 or ANSI"),

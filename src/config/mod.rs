@@ -9,6 +9,7 @@ mod calculation;
 mod condition;
 mod error;
 mod expression;
+mod extracts;
 mod feedback;
 mod mode;
 mod monitoring;
@@ -55,6 +56,8 @@ pub struct Config {
     pub plan: Plan,
     /// The part of the file that `plan` comes from, for [`parse_plan`]. It holds no secret.
     pub plan_text: String,
+    /// `[mqtt]` and `[uplink]`, for use in another file. It holds no secret either.
+    pub brokers_text: String,
 }
 
 /// `file`, or the system's file if there is one. `None` means the defaults.
@@ -112,29 +115,6 @@ impl Config {
     }
 }
 
-/// `[mqtt]` and `[uplink]` of a valid file, for use in another: with whole paths, and without passwords or tokens.
-pub fn portable_brokers(file: Option<&Path>, config: &Config) -> toml::Table {
-    let text = file.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
-    let written: toml::Table = without_bom(&text).parse().unwrap_or_default();
-    let folder = file.and_then(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned())).unwrap_or_default();
-    let mut tables = toml::Table::new();
-    for (name, broker) in [("mqtt", Some(&config.mqtt)), ("uplink", config.uplink.as_ref())] {
-        let Some(broker) = broker else { continue };
-        let mut table = toml::Table::from_iter([("url".into(), broker.address.to_string().into())]);
-        for (key, value) in written.get(name).and_then(toml::Value::as_table).into_iter().flatten() {
-            match (key.as_str(), value.as_str()) {
-                ("url" | "password", _) => None,
-                (_, Some(path)) if key.ends_with("_file") => {
-                    table.insert(key.clone(), folder.join(path).display().to_string().into())
-                }
-                _ => table.insert(key.clone(), value.clone()),
-            };
-        }
-        tables.insert(name.into(), table.into());
-    }
-    tables
-}
-
 /// The plan of an earlier run, from its `plan_text`.
 pub fn parse_plan(text: &str) -> Result<Plan, ConfigError> {
     with_root(text, |root| read_plan(root, false)).map_err(|fault| fault.locate(Path::new("the stored config"), text))
@@ -155,7 +135,9 @@ fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Confi
         let storage = service::read_storage(&service_table, files.folder)?;
         let monitoring = monitoring::read(&service_table)?;
         let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
-        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: plan_text(text)? })
+        let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
+        let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
+        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: extracts::plan(file), brokers_text })
     })
 }
 
@@ -167,15 +149,6 @@ fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
         feedback::check(&aggregates, &tables)?;
     }
     service::read_plan(&root.table("service", service::KEYS)?, aggregates)
-}
-
-fn plan_text(text: &str) -> Result<String, Fault> {
-    let mut file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
-    file.retain(|key, _| key == "service" || key == "aggregate");
-    if let Some(toml::Value::Table(service)) = file.get_mut("service") {
-        service.retain(|key, _| service::PLAN_KEYS.contains(&key));
-    }
-    Ok(file.to_string())
 }
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.

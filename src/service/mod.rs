@@ -13,6 +13,7 @@ mod notices;
 mod pace;
 mod peer;
 mod reload;
+mod runtime;
 mod status;
 mod subscriptions;
 mod systemd;
@@ -22,16 +23,18 @@ mod throttle;
 use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::{
-    signal::unix::{SignalKind, signal},
     task::{JoinHandle, spawn_blocking},
     time::{Instant, timeout},
 };
 use tracing::{error, info, warn};
 
-pub use self::clock::wall_time;
 use self::{
-    alarm::Alarm, clock::Clock, delivery::Delivery, peer::Peer, status::Servers, subscriptions::Subscriptions,
-    systemd::Systemd, tally::Tally,
+    alarm::Alarm, clock::Clock, delivery::Delivery, peer::Peer, runtime::Signal, status::Servers,
+    subscriptions::Subscriptions, systemd::Systemd, tally::Tally,
+};
+pub use self::{
+    clock::wall_time,
+    runtime::{Signals, StartError, block_on},
 };
 use crate::{
     config::{Config, ConfigError},
@@ -55,18 +58,15 @@ const STOP_PATIENCE: Duration = Duration::from_secs(1);
 pub enum Error {
     #[error(transparent)]
     State(#[from] OpenError),
-    #[error("cannot start: {0}")]
-    Start(#[from] io::Error),
+    #[error(transparent)]
+    Start(#[from] StartError),
     #[error("cannot listen on {0}: {1}; check metrics_listen")]
     Metrics(SocketAddr, io::Error),
 }
 
 /// Runs until SIGTERM or SIGINT. At SIGHUP it follows the config that `reload` gives.
 pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> Result<(), Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let mut hang_up = signal(SignalKind::hangup())?;
+    block_on(async |mut signals| {
         let (asker, mut requests) = monitor::channel();
         let mut service = Service::new(config, asker)?;
         service.show_status();
@@ -74,19 +74,17 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
         loop {
             tokio::select! {
                 biased;
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                _ = hang_up.recv() => service.reload(reload()).await,
+                signal = signals.next() => match signal {
+                    Signal::Stop => break,
+                    Signal::HangUp => service.reload(reload()).await,
+                },
                 Some(request) = requests.recv() => drop(request.send(service.status())),
                 () = async { loop { service.turn().await } } => {}
             }
         }
         service.stop().await;
         Ok(())
-    });
-    // A name lookup that hangs must not hold up the stop.
-    runtime.shutdown_background();
-    outcome
+    })?
 }
 
 #[derive(Clone, Copy, PartialEq)]

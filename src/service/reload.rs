@@ -17,7 +17,7 @@ impl Service {
                 self.servers.follow(&config).unwrap_or_else(|error| error!("{error}"));
                 self.follow(config);
             }
-            Err(error) => error!("not reloaded, so all goes on as before: {}", error.to_string().replace("\n ", ";")),
+            Err(error) => error!("not reloaded, so all goes on as before: {}", error.in_one_line()),
         }
         self.systemd.ready();
     }

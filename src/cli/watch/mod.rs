@@ -20,13 +20,14 @@ use tokio::{
 use self::{board::Reading, screen::Screen};
 use super::{
     Connecting, Failure,
-    listener::{self, Heard, Listener, Stop},
+    listener::{Heard, Listener},
     report, status,
 };
 use crate::{
     config::Config,
     model::{template::Template, text::Quoted, topic::disjoint_cover},
     monitor::Status,
+    service::{Signals, block_on},
 };
 
 const FRAME: Duration = Duration::from_millis(200);
@@ -41,17 +42,17 @@ pub fn watch(arguments: &Connecting) -> Result<(), Failure> {
     let filters: Vec<_> = outputs.map(|output| &output.topic).map(Template::filter).collect();
     let filters = disjoint_cover(&filters).iter().map(ToString::to_string).collect();
     let statuses = ask_again_and_again(status::state_dirs(&arguments.file, &config));
-    listener::block_on(async |stop| {
+    block_on(async |signals| {
         let listener = Listener::new(config.results_broker(), filters, LARGEST_RESULT_BYTES);
         if !io::stdout().is_terminal() {
-            return print_lines(&config, listener, statuses, stop).await;
+            return print_lines(&config, listener, statuses, signals).await;
         }
         let outcome = match ratatui::try_init() {
-            Ok(mut terminal) => show_table(&mut terminal, &config, listener, statuses, stop).await,
+            Ok(mut terminal) => show_table(&mut terminal, &config, listener, statuses, signals).await,
             Err(error) => Err(error),
         };
         ratatui::try_restore().and(outcome).map_err(Failure::Output)
-    })
+    })?
 }
 
 /// Hands each item that `next` blocks for to the event loop, until there is none or the loop has ended.
@@ -74,7 +75,7 @@ async fn show_table(
     config: &Config,
     mut listener: Listener,
     mut statuses: Statuses,
-    mut stop: Stop,
+    mut signals: Signals,
 ) -> io::Result<()> {
     let mut events = from_thread(|| event::read().ok());
     let mut screen = Screen::new(config.results_broker().address.to_string());
@@ -88,7 +89,7 @@ async fn show_table(
         };
         tokio::select! {
             biased;
-            () = stop.wait() => return Ok(()),
+            _ = signals.next() => return Ok(()),
             event = events.recv() => {
                 if event.is_none_or(|event| screen.handle(&event).is_break()) {
                     return Ok(());
@@ -111,7 +112,7 @@ async fn print_lines(
     config: &Config,
     mut listener: Listener,
     mut statuses: Statuses,
-    mut stop: Stop,
+    mut signals: Signals,
 ) -> Result<(), Failure> {
     let (mut written, mut last_news, mut reported) = (Ok(()), String::new(), HashMap::new());
     while written.is_ok() {
@@ -132,7 +133,7 @@ async fn print_lines(
             }
         };
         tokio::select! {
-            () = stop.wait() => break,
+            _ = signals.next() => break,
             Some(status) = statuses.recv() => status.iter().for_each(|it| report_rejections(it, &mut reported)),
             () = listener.listen(hear) => {}
         }
