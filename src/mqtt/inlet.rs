@@ -46,7 +46,7 @@ pub struct Inlet {
     pub received: BytesMut,
     descriptor: OwnedFd,
     cadence: Cadence,
-    /// The latest read and its time, until the next pause or read.
+    /// The latest read and its time, until the cadence is told of it.
     batch: Option<(Batch, Instant)>,
     /// It came behind the bytes of the latest read, which are to be handled first.
     failure: Option<Error>,
@@ -67,11 +67,12 @@ impl Inlet {
         }
     }
 
-    /// A socket that is never read empty never waits, which would keep signals and other tasks from their turn.
+    /// Call it before each read. A socket that is never read empty never waits, which would keep signals and
+    /// other tasks from their turn.
     pub async fn make_way(&mut self) {
-        let was_cut_short = self.batch.is_some_and(|(batch, _)| batch.was_cut_short);
-        self.end_batch();
-        if was_cut_short {
+        let Some((batch, at)) = self.batch.take() else { return };
+        self.cadence.has_read(batch, at);
+        if batch.was_cut_short {
             yield_now().await;
         }
     }
@@ -92,7 +93,6 @@ impl Inlet {
 
     /// Reads all that is there, as far as it has room.
     pub fn poll_read(&mut self, socket: &mut Socket, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.end_batch();
         self.received.reserve(READ_BYTES);
         let (held, mut is_drained) = (self.received.len(), false);
         while self.failure.is_none() && !is_drained && self.received.len() < held + READ_BYTES {
@@ -111,11 +111,5 @@ impl Inlet {
         let was_cut_short = !is_drained || !coop::has_budget_remaining();
         self.batch = Some((Batch { bytes, was_cut_short, ..Batch::default() }, Instant::now()));
         Poll::Ready(Ok(()))
-    }
-
-    fn end_batch(&mut self) {
-        if let Some((batch, at)) = self.batch.take() {
-            self.cadence.has_read(batch, at);
-        }
     }
 }

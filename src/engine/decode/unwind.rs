@@ -25,10 +25,10 @@ pub fn unwind(
     let elements: Option<Box<dyn Iterator<Item = Json<'_>>>> = match &original {
         Json::Array(items) if !step.entries && !items.is_empty() => Some(Box::new(items.iter().cloned())),
         Json::Object(entries) if step.entries => {
-            let is_capture = |(key, _): &&(Cow<'_, str>, _)| trail.is_empty() && captures.contains(&key.as_ref());
-            let (staying, moving): (Vec<_>, Vec<_>) = entries.iter().partition(is_capture);
-            let has_any = !moving.is_empty();
-            let elements = moving.into_iter().map(move |(key, value)| {
+            let is_capture = |(key, _): &&(Cow<'_, str>, _)| step.path.is_none() && captures.contains(&key.as_ref());
+            let staying: Vec<_> = entries.iter().filter(is_capture).collect();
+            let has_any = staying.len() < entries.len();
+            let elements = entries.iter().filter(move |entry| !is_capture(entry)).map(move |(key, value)| {
                 let mut element =
                     Json::Object(vec![("key".into(), Json::Text(key.clone())), ("value".into(), value.clone())]);
                 staying.iter().for_each(|(name, text)| element.set(name.clone(), text.clone()));

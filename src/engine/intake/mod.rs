@@ -86,7 +86,8 @@ impl Intake<'_> {
         if steps.is_empty() {
             return each(self, document);
         }
-        let captures = self.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
+        let topic = self.topic.filter(|_| steps.iter().any(|step| step.path.is_none()));
+        let captures = topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
         let captures: Vec<_> = captures.map(|(name, _)| name).collect();
         decode::unwind(&mut document.json.clone(), steps, &captures, &mut |unwound| match unwound {
             Some(message) => each(self, Document::new(message)),
