@@ -17,6 +17,10 @@ const SHARE: f64 = 0.75;
 const FEWEST_MESSAGES: f64 = 2.0;
 /// A read that was full divides the pause by this, so that all further pauses of a surge add up to little.
 const BACK_OFF: u32 = 8;
+/// A pause under this only shrinks by a share. Such a rate is about the broker's own limit, where a full read is no sign
+/// of a surge, and reading at once would bring the messages one by one, no sooner and at twice the cost.
+const SHORT_PAUSE: Duration = Duration::from_millis(1);
+const SHORT_BACK_OFF: f64 = 0.85;
 /// About what a sleep overshoots by.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 /// After a read that may have shown the window's size, pauses keep within that for this long.
@@ -85,7 +89,8 @@ impl Cadence {
         self.measured.bytes += batch.bytes;
         let elapsed = at - self.measuring_since;
         if may_have_held_up || batch.was_cut_short {
-            self.interval /= BACK_OFF;
+            let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
+            self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
             self.has_paused = batch.was_cut_short;
         } else if elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES {
             let cautious = if at < self.cautious_until { f64::from(known_window) } else { f64::INFINITY };
@@ -177,6 +182,18 @@ mod tests {
             assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
             assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
         }
+    }
+
+    #[test]
+    fn a_fast_and_uneven_stream_is_still_read_in_batches() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let arrivals = (0..100_000).scan(0, |micros, _| {
+            *micros += random.u64(..=100) * random.u64(..=2);
+            Some(*micros)
+        });
+        let run = run(20, 20, false, arrivals);
+        assert!(run.reads <= 100_000 / 10, "{} reads", run.reads);
+        assert!(run.longest_delay <= Duration::from_millis(5), "{:?}", run.longest_delay);
     }
 
     #[test]
