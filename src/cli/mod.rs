@@ -1,6 +1,6 @@
 //! The command line: one file per command. Results go to standard output, everything else to standard error.
 
-mod capture;
+mod asking;
 mod check;
 mod discover;
 #[cfg(test)]

@@ -1,25 +1,25 @@
 //! `windrow status`: asks the running service, and says in plain words how it is doing.
 
 use std::{
-    io::{self, ErrorKind, Write},
-    path::{Path, PathBuf},
+    io::{self, Write},
     process::{Command, Stdio},
 };
 
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::{ConfigFile, Failure};
+use super::{
+    ConfigFile, Failure,
+    asking::{ask, state_dirs},
+};
 use crate::{
-    config::{Config, DEFAULT_FILE, Loading},
+    config::{Config, Loading},
     model::{
         text::{Quoted, counted, excerpt, quoted_list},
         time::{Millis, SECOND, spell},
     },
-    monitor::{Aggregate, Connection, Messages, Rejections, Status, socket},
+    monitor::{Aggregate, Connection, Messages, Rejections, Status},
 };
-
-const PACKAGED_STATE_DIR: &str = "/var/lib/windrow";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -47,35 +47,6 @@ pub fn status(arguments: &Arguments) -> Result<(), Failure> {
     let status = Status { clock_synchronised: is_clock_synchronised(), ..status };
     let text = if arguments.json { serde_json::json!(status).to_string() } else { describe(&status) };
     writeln!(io::stdout(), "{text}").map_err(Failure::Output)
-}
-
-/// Where the service of this config may be. The packaged one gets its folder from systemd, and not from the file.
-pub fn state_dirs(file: &ConfigFile, config: &Config) -> Vec<PathBuf> {
-    let packaged = (file.path() == Some(Path::new(DEFAULT_FILE))).then(|| PACKAGED_STATE_DIR.into());
-    let mut folders: Vec<_> = [config.storage.state_dir.clone()].into_iter().chain(packaged).collect();
-    folders.dedup();
-    folders
-}
-
-/// The status of the first service that runs in one of `state_dirs`.
-pub fn ask(state_dirs: &[PathBuf]) -> Result<Status, String> {
-    for folder in state_dirs {
-        let problem = match socket::ask(folder) {
-            Ok(status) => return Ok(status),
-            Err(error) => match error.kind() {
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused => continue,
-                ErrorKind::PermissionDenied => "permission denied; use sudo, or join the service's group".into(),
-                ErrorKind::WouldBlock | ErrorKind::TimedOut => "it does not answer".into(),
-                _ => error.to_string(),
-            },
-        };
-        return Err(format!("cannot ask the service in {}: {problem}", folder.display()));
-    }
-    let folders: Vec<_> = state_dirs.iter().map(|folder| folder.display().to_string()).collect();
-    Err(format!(
-        "the service is not running with its state in {}; start it, or give -c its config",
-        folders.join(" or ")
-    ))
 }
 
 /// The kernel's own flag, whichever program keeps the time.

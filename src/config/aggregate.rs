@@ -4,7 +4,8 @@ use super::{
     arrangement, calculation, condition,
     error::Fault,
     mode, output, pipeline, reading, rollup, route,
-    setting::{LONGEST_DURATION, Setting, Table},
+    setting::{LONGEST_DURATION, Setting},
+    table::Table,
     zone,
 };
 use crate::{

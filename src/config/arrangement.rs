@@ -1,9 +1,6 @@
 //! `sort`, `limit` and `nest`: what is done with results that close together.
 
-use super::{
-    error::Fault,
-    setting::{Setting, Table},
-};
+use super::{error::Fault, setting::Setting, table::Table};
 use crate::{
     model::{path::Path, text::Quoted},
     plan::{Aggregate, Dialect, Format, Keep, Level, Nest, Sort, Stage},

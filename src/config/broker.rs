@@ -5,7 +5,8 @@ use std::fmt;
 use super::{
     Address, Files,
     error::Fault,
-    setting::{Setting, Table},
+    setting::Setting,
+    table::Table,
     tls::{self, Tls},
 };
 use crate::model::{

@@ -2,7 +2,9 @@
 
 use super::{
     error::Fault,
-    setting::{LONGEST_DURATION, Setting, Table, closest},
+    setting::{LONGEST_DURATION, Setting},
+    spelling::closest,
+    table::Table,
 };
 use crate::{
     model::{

@@ -1,10 +1,6 @@
 //! `match`, `delete_when` and `$match`: one reader, over JSON.
 
-use super::{
-    error::Fault,
-    pattern,
-    setting::{Setting, closest},
-};
+use super::{error::Fault, pattern, setting::Setting, spelling::closest};
 use crate::{
     model::{json::Json, path::Path, text::Quoted},
     plan::{Comparison, Condition, Dialect, Test},

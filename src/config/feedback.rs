@@ -1,6 +1,6 @@
 //! Refuses results that would come round to the aggregate that made them, directly or by way of others.
 
-use super::{error::Fault, setting::Table};
+use super::{error::Fault, table::Table};
 use crate::{
     model::{template::Template, text::Quoted},
     plan::Aggregate,
@@ -8,8 +8,7 @@ use crate::{
 
 pub fn check(aggregates: &[Aggregate], tables: &[Table<'_>]) -> Result<(), Fault> {
     let readers_of = |writer: &Aggregate| {
-        let topics: Vec<_> =
-            writer.output.field_topic.iter().chain([&writer.output.topic]).map(Template::specimen).collect();
+        let topics: Vec<_> = writer.output.topics().map(Template::specimen).collect();
         (0..aggregates.len())
             .filter(|&reader| topics.iter().any(|topic| aggregates[reader].route.takes(topic)))
             .collect()

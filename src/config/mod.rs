@@ -22,6 +22,8 @@ mod rollup;
 mod route;
 mod service;
 mod setting;
+mod spelling;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -38,10 +40,7 @@ pub use self::{
     monitoring::Monitoring,
     service::Storage,
 };
-use self::{
-    error::Fault,
-    setting::{Setting, Table},
-};
+use self::{error::Fault, setting::Setting, table::Table};
 use crate::{model::text::without_bom, plan::Plan};
 
 pub const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
@@ -122,7 +121,7 @@ pub fn parse_plan(text: &str) -> Result<Plan, ConfigError> {
 
 fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
     let document = DeTable::parse(text).map_err(|error| Fault::syntax(&error, text))?;
-    read(&Table::root(text, document.get_ref())?)
+    read(&Table::new(text, 0, document.get_ref(), KEYS)?)
 }
 
 fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use super::{
     condition,
     error::Fault,
-    setting::{LONGEST_DURATION, Setting, Table},
+    setting::{LONGEST_DURATION, Setting},
+    table::Table,
 };
 use crate::{
     model::{

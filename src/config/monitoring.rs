@@ -2,10 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::{
-    error::Fault,
-    setting::{Setting, Table},
-};
+use super::{error::Fault, setting::Setting, table::Table};
 use crate::model::topic::check_text;
 
 #[derive(Clone, Debug, Default, PartialEq)]

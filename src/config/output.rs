@@ -1,10 +1,6 @@
 //! The settings of an `[[aggregate]]` that shape its results.
 
-use super::{
-    arrangement,
-    error::Fault,
-    setting::{Setting, Table},
-};
+use super::{arrangement, error::Fault, setting::Setting, table::Table};
 use crate::{
     model::{
         message::Qos,

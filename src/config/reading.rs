@@ -2,7 +2,8 @@
 
 use super::{
     error::Fault,
-    setting::{LONGEST_DURATION, Setting, Table},
+    setting::{LONGEST_DURATION, Setting},
+    table::Table,
 };
 use crate::{
     model::{numbers::Numbers, path::Path, time::MINUTE, time_text::Pattern},

@@ -1,6 +1,6 @@
 //! What does not go with roll-ups and shared subscriptions, or with statistics that need one stream in order.
 
-use super::{error::Fault, setting::Table};
+use super::{error::Fault, table::Table};
 use crate::{
     model::text::Quoted,
     plan::{self, Aggregate, Format, Mode, Statistic},

@@ -1,9 +1,6 @@
 //! `subscribe` and `exclude`.
 
-use super::{
-    error::Fault,
-    setting::{Setting, Table},
-};
+use super::{error::Fault, setting::Setting, table::Table};
 use crate::{
     model::{
         text::Quoted,

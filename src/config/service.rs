@@ -7,7 +7,7 @@ use std::{
 
 use bytesize::{GIB, KIB, MIB};
 
-use super::{error::Fault, setting::Table};
+use super::{error::Fault, table::Table};
 use crate::{
     model::time::{DAY, Millis, SECOND},
     plan::{Aggregate, Plan},

@@ -1,108 +1,20 @@
-//! Typed access to the file's tables and values, each of which remembers where it stands.
+//! Typed access to a value of the file, which remembers where it stands.
 
 use std::ops::RangeInclusive;
 
 use bytesize::ByteSize;
-use toml::{
-    Spanned,
-    de::{DeTable, DeValue},
-};
+use toml::{Spanned, de::DeValue};
 
-use super::error::Fault;
+use super::{error::Fault, spelling::closest, table::Table};
 use crate::model::{
     json::Json,
     path::Path,
-    text::{Quoted, excerpt, quoted_list},
+    text::{excerpt, quoted_list},
     time::{DAY, Millis, spell},
 };
 
 const MAX_PATH_CHARS: usize = 64;
 pub const LONGEST_DURATION: Millis = 36_500 * DAY;
-
-/// A table whose keys are all known. One that the file leaves out is empty.
-pub struct Table<'a> {
-    source: &'a str,
-    offset: usize,
-    entries: Option<&'a DeTable<'a>>,
-}
-
-impl<'a> Table<'a> {
-    pub fn root(source: &'a str, entries: &'a DeTable<'a>) -> Result<Self, Fault> {
-        Table { source, offset: 0, entries: Some(entries) }.holding_only(super::KEYS)
-    }
-
-    pub fn get(&self, key: &str) -> Option<Setting<'a>> {
-        let (key, value) = self.entries?.get_key_value(key)?;
-        Some(Setting { source: self.source, key: key.get_ref(), value })
-    }
-
-    /// The setting as `parse` reads it, if it is there.
-    pub fn read<T>(&self, key: &str, parse: impl FnOnce(Setting<'a>) -> Result<T, Fault>) -> Result<Option<T>, Fault> {
-        self.get(key).map(parse).transpose()
-    }
-
-    pub fn flag(&self, key: &str, default: bool) -> Result<bool, Fault> {
-        Ok(self.read(key, Setting::flag)?.unwrap_or(default))
-    }
-
-    /// The table under `key`, which may hold `keys`.
-    pub fn table(&self, key: &str, keys: &[&str]) -> Result<Table<'a>, Fault> {
-        Ok(self.read(key, |setting| setting.table(keys))?.unwrap_or(self.empty()))
-    }
-
-    /// The tables under `key`. None at all means one with the defaults.
-    pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Table<'a>>, Fault> {
-        let tables = self.read(key, |setting| setting.list(|item| item.table(keys)))?;
-        Ok(tables.filter(|tables| !tables.is_empty()).unwrap_or_else(|| vec![self.empty()]))
-    }
-
-    /// A fault at `key`, or at the table's head if `key` has its default.
-    pub fn fault(&self, key: &str, problem: &str, fix: &str) -> Fault {
-        match self.get(key) {
-            Some(setting) => setting.fault(problem, fix),
-            None => Fault { offset: self.offset, problem: format!("{key} (not set): {problem}"), fix: fix.into() },
-        }
-    }
-
-    /// Refuses each of `keys`, because it cannot take effect `when` something else is so.
-    pub fn refuse(&self, keys: &[&str], when: &str) -> Result<(), Fault> {
-        match keys.iter().find_map(|key| self.get(key)) {
-            Some(setting) => {
-                Err(setting.fault(&format!("it cannot take effect {when}"), &format!("remove {}", setting.key)))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn empty(&self) -> Self {
-        Table { source: self.source, offset: self.offset, entries: None }
-    }
-
-    fn holding_only(self, keys: &[&str]) -> Result<Self, Fault> {
-        let mut present = self.entries.into_iter().flat_map(DeTable::keys);
-        let Some(unknown) = present.find(|key| !keys.contains(&key.get_ref().as_ref())) else { return Ok(self) };
-        let key: &str = unknown.get_ref();
-        let home = super::sections().into_iter().find(|(_, keys)| keys.contains(&key));
-        let fix = match (home, closest(key, keys.iter().copied())) {
-            (Some((section, _)), _) => format!("move it below {section}"),
-            (None, Some(likely)) => format!("did you mean {likely}?"),
-            (None, None) => format!("remove it; the keys here are {}", keys.join(", ")),
-        };
-        Err(Fault { offset: unknown.span().start, problem: format!("unknown key {}", Quoted(key)), fix })
-    }
-}
-
-/// The candidate that `word` is most likely a slip for.
-pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
-    let word: String = word.chars().take(MAX_PATH_CHARS).flat_map(char::to_lowercase).collect();
-    let likeness = |candidate: &str| {
-        let candidate = candidate.to_lowercase();
-        let is_part = word.len() > 3 && candidate.contains(&word);
-        strsim::jaro_winkler(&word, &candidate).max(if is_part { 0.85 } else { 0.0 })
-    };
-    let scored = candidates.map(|candidate| (likeness(candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
-}
 
 /// A value, or an item of a list, with the key that it stands under.
 #[derive(Clone, Copy)]
@@ -113,6 +25,10 @@ pub struct Setting<'a> {
 }
 
 impl<'a> Setting<'a> {
+    pub fn new(source: &'a str, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Setting { source, key, value }
+    }
+
     pub fn fault(self, problem: &str, fix: &str) -> Fault {
         let written = self.source.get(self.value.span()).unwrap_or_default();
         let is_secret = self.key == "password"
@@ -163,8 +79,7 @@ impl<'a> Setting<'a> {
                 return Err(self.fault("JSON has no dates", "put it in quotes, as the messages spell it"));
             }
             DeValue::Integer(_) | DeValue::Float(_) => {
-                let number =
-                    self.as_integer().map(|whole| Json::Number(whole.into())).or(self.as_number().map(Json::float));
+                let number = self.as_integer().map(Json::whole).or(self.as_number().map(Json::float));
                 number.ok_or_else(|| self.fault("it is not a finite number", "give a smaller one"))?
             }
         })
@@ -284,6 +199,6 @@ impl<'a> Setting<'a> {
     pub fn table(self, keys: &[&str]) -> Result<Table<'a>, Fault> {
         let fix = || format!("write its settings below a line [{}]", self.key);
         let entries = self.value.get_ref().as_table().ok_or_else(|| self.fault("it must be one table", &fix()))?;
-        Table { source: self.source, offset: self.value.span().start, entries: Some(entries) }.holding_only(keys)
+        Table::new(self.source, self.value.span().start, entries, keys)
     }
 }

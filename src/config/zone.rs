@@ -4,10 +4,7 @@ use std::{env, fs, sync::Arc};
 
 use tz::TimeZone;
 
-use super::{
-    error::Fault,
-    setting::{Setting, closest},
-};
+use super::{error::Fault, setting::Setting, spelling::closest};
 use crate::model::{
     time::{SECOND, Zone},
     time_text,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use super::{
+    documents,
     draft::{Draft, setting},
     properties,
     survey::Topic,
@@ -162,7 +163,7 @@ impl Family {
         // A node's binary sensors may have been silent, but a site has only one layout of topics.
         draft.subscribe.retain(|_| is_in_use.next() == Some(true) || self.device_levels.is_some());
         draft.settings.extend(self.values.map(|find| setting("value_property", &find(&draft.topics))));
-        draft.time = self.time.and_then(|path| properties::time_at(path, &properties::documents(&draft.topics)));
+        draft.time = self.time.and_then(|path| properties::time_at(path, &documents::of(&draft.topics)));
         // Something else may use the same topics.
         super::Trial::run(&draft).filter(|trial| trial.example.is_some() || is_binary && !draft.topics.is_empty())?;
         let claimed: Vec<_> = route.filters().cloned().chain(filters(self.also_sends)).collect();
@@ -174,13 +175,13 @@ impl Family {
 /// Each kind of component has readings of its own. It reports only what has changed, so the usual ones are always in.
 fn shelly_values(topics: &[&Topic]) -> Vec<String> {
     const MAX_HEARD: usize = 40;
-    let documents = properties::documents(topics);
+    let documents = documents::of(topics);
     let heard = properties::readings(&documents, &[]).into_keys();
     let heard = heard.filter_map(|path| Some(path.strip_prefix("params.")?.split_once(':')?.1.split_once('.')?.1));
     let heard: BTreeSet<_> = heard.filter(|key| !key.contains("by_minute")).collect();
     let usual = ["apower", "aenergy.total", "voltage", "current", "output"];
     let keys: BTreeSet<_> = heard.into_iter().take(MAX_HEARD).chain(usual).collect();
-    keys.iter().map(|key| format!("params.value.{key}")).filter(|path| properties::is_path(path)).collect()
+    keys.iter().map(|key| format!("params.value.{key}")).filter(|path| documents::is_path(path)).collect()
 }
 
 fn filters(texts: &[&str]) -> Vec<Filter> {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    documents::{self, Document, Layout},
     draft::{Draft, setting},
-    properties::{self, Document, Layout},
+    properties,
     survey::Topic,
 };
 use crate::model::{text::Quoted, topic::is_forbidden};
@@ -55,7 +56,7 @@ impl<'a> Bundle<'a> {
 
 pub fn drafts<'a>(topics: &[&'a Topic]) -> Vec<Draft<'a>> {
     let with_readings = topics.iter().filter_map(|&topic| {
-        let (layout, documents) = (properties::layout(topic), properties::documents(&[topic]));
+        let (layout, documents) = (documents::layout(topic), documents::of(&[topic]));
         let values = properties::values(&documents, &[]);
         let is_known = matches!(layout, Layout::Senml | Layout::OpcUa);
         // The sender's name makes a kind of message, but a name in a list of readings does not.
@@ -69,7 +70,7 @@ pub fn drafts<'a>(topics: &[&'a Topic]) -> Vec<Draft<'a>> {
     // Where each device has a first level of its own, the rest of the pattern and the readings agree.
     let mut by_rest: BTreeMap<_, Vec<Bundle<'a>>> = BTreeMap::new();
     for ((kind, _), bundle) in by_root {
-        let values = properties::values(&properties::documents(&bundle.topics), &[]);
+        let values = properties::values(&documents::of(&bundle.topics), &[]);
         by_rest.entry((kind, bundle.levels[1..].to_vec(), values)).or_default().push(bundle);
     }
     let mut bundles = Vec::new();
@@ -113,7 +114,7 @@ fn without_overlap(bundles: Vec<Bundle<'_>>) -> Vec<Bundle<'_>> {
 }
 
 fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
-    let documents = properties::documents(&topics);
+    let documents = documents::of(&topics);
     let topics_differ = levels.contains(&None);
     let identity = match layout {
         Layout::Senml => vec!["name".into()],

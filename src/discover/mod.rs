@@ -3,6 +3,7 @@
 //! Known families of devices take their topics first, and the rest are folded into patterns. Every draft is then tried
 //! on the real engine, and is proposed only if it gives results.
 
+mod documents;
 mod draft;
 mod families;
 mod fold;

@@ -8,7 +8,7 @@ use crate::{
     model::{
         json::Json,
         message::{Message, Payload},
-        text::without_bom,
+        text::payload_text,
         time::Timestamp,
     },
 };
@@ -46,12 +46,8 @@ pub struct Kept {
 
 impl Kept {
     pub fn text(&self) -> Option<&str> {
-        text_of(&self.payload)
+        payload_text(&self.payload).ok()
     }
-}
-
-fn text_of(payload: &[u8]) -> Option<&str> {
-    str::from_utf8(payload).ok().map(|text| without_bom(text).trim_end_matches('\0').trim())
 }
 
 impl<'a> Survey<'a> {
@@ -89,7 +85,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_ours(&self, topic: &str, payload: &[u8]) -> bool {
-        let json = text_of(payload).and_then(|text| Json::parse(text).ok()).unwrap_or_default();
+        let json = payload_text(payload).ok().and_then(|text| Json::parse(text).ok()).unwrap_or_default();
         let has_all = |keys: &[&str]| keys.iter().all(|key| json.member(key).is_some());
         self.config.monitoring.is_own_topic(topic)
             || self.config.plan.aggregates.iter().any(|plan| is_own_result(plan, topic, &json))

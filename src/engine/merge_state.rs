@@ -36,7 +36,7 @@ pub struct MergeState<'a> {
 impl<'a> MergeState<'a> {
     /// What has its default is left out.
     pub fn into_json(self) -> Json<'a> {
-        let whole = |number: i64| Some(Json::Number(number.into()));
+        let whole = |number: i64| Some(Json::whole(number));
         let flag = |raised: bool| raised.then_some(Json::Bool(true));
         let list = |items: Vec<Json<'a>>| (!items.is_empty()).then_some(Json::Array(items));
         let entries = [

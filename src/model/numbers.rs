@@ -38,7 +38,7 @@ impl Numbers {
             _ => text.parse(),
         };
         let fraction = fraction.ok().filter(|value: &f64| value.is_finite())?;
-        Some(text.parse::<i64>().map_or(Json::float(fraction), |whole| Json::Number(whole.into())))
+        Some(text.parse::<i64>().map_or(Json::float(fraction), Json::whole))
     }
 
     pub fn word(&self, text: &str) -> Option<f64> {

@@ -9,6 +9,7 @@ use super::{
 
 /// What a missing source or placeholder reads as.
 pub const DEFAULT_NAME: &str = "default";
+const USUAL_INSERTED_BYTES: usize = 48;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
@@ -78,7 +79,7 @@ impl Template {
     }
 
     pub fn render<'v>(&self, lookup: impl Fn(&Path) -> Option<Cow<'v, str>>) -> String {
-        let mut topic = String::new();
+        let mut topic = String::with_capacity(self.text.len() + USUAL_INSERTED_BYTES);
         for part in &self.parts {
             match part {
                 Part::Literal(text) => topic.push_str(text),

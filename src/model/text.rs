@@ -1,6 +1,6 @@
-//! Users' text on its way into a log line or a terminal.
+//! Users' text: as it comes, and on its way into a log line or a terminal.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, str::Utf8Error};
 
 const MAX_QUOTED_CHARS: usize = 100;
 const MAX_OPENING_BYTES: usize = 256;
@@ -48,6 +48,11 @@ pub fn quoted_list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String 
 /// Drops the byte-order mark that Windows programs put before UTF-8.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// A payload without the mark, spaces and NUL bytes that devices put around it.
+pub fn payload_text(payload: &[u8]) -> Result<&str, Utf8Error> {
+    Ok(without_bom(str::from_utf8(payload)?).trim_end_matches(['\0', ' ', '\t', '\r', '\n']).trim_ascii_start())
 }
 
 #[cfg(test)]

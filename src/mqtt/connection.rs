@@ -1,7 +1,6 @@
-//! One live connection: what it has yet to send, and the results that the broker has yet to acknowledge.
+//! One live connection: what it has yet to send, and what has arrived on it.
 
 use std::{
-    collections::VecDeque,
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll, ready},
@@ -15,6 +14,7 @@ use super::{
     Code, Error, Options, Received,
     decode::{Decoder, Packet},
     encode,
+    flights::{Flights, State},
     inlet::{Inlet, Wire},
     keep_alive::KeepAlive,
     transport::Socket,
@@ -58,20 +58,6 @@ struct Limits {
     retain: bool,
 }
 
-struct InFlight {
-    /// `None` for a notice.
-    sequence: Option<u64>,
-    state: Flight,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Flight {
-    /// At QoS 0, a result is settled once it has been written.
-    Unwritten,
-    Unacknowledged(u16),
-    Settled(Option<Code>),
-}
-
 pub struct Connection {
     socket: Socket,
     protocol: Protocol,
@@ -83,7 +69,7 @@ pub struct Connection {
     keep_alive: KeepAlive,
     last_packet_id: u16,
     subscribing: Vec<(u16, String)>,
-    in_flight: VecDeque<InFlight>,
+    in_flight: Flights,
     status_topic: Option<String>,
 }
 
@@ -105,7 +91,7 @@ impl Connection {
             keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
             last_packet_id: 0,
             subscribing: Vec::new(),
-            in_flight: VecDeque::new(),
+            in_flight: Flights::default(),
             status_topic: options.status_topic.clone(),
         };
         encode::connect(protocol, options, &mut connection.unsent);
@@ -177,24 +163,24 @@ impl Connection {
 
     /// No answer for the results in flight will be reported.
     pub fn abandon_results(&mut self) {
-        self.in_flight.retain(|flight| flight.sequence.is_none());
+        self.in_flight.abandon_results();
     }
 
     pub fn results_in_flight(&self) -> usize {
-        self.in_flight.iter().filter(|flight| flight.sequence.is_some()).count()
+        self.in_flight.results()
     }
 
     pub fn has_notice_in_flight(&self) -> bool {
-        self.in_flight.iter().any(|flight| flight.sequence.is_none())
+        self.in_flight.results() < self.in_flight.count()
     }
 
     pub fn can_publish(&self) -> bool {
-        self.in_flight.len() < self.limits.in_flight && self.unsent.len() < MAX_UNSENT_FOR_RESULTS
+        self.in_flight.count() < self.limits.in_flight && self.unsent.len() < MAX_UNSENT_FOR_RESULTS
     }
 
     /// `id` is asked for only if the protocol can carry it.
     pub fn publish(&mut self, sequence: u64, result: Publication<'_>, id: impl FnOnce() -> String) {
-        self.send(Some(sequence), result, (self.protocol == Protocol::V5).then(id));
+        self.send(Some(sequence), result, (self.protocol == Protocol::V5).then(id).as_deref());
     }
 
     /// A message about the service itself, which is sent once and not again.
@@ -208,29 +194,27 @@ impl Connection {
         }
     }
 
-    fn send(&mut self, sequence: Option<u64>, result: Publication<'_>, id: Option<String>) {
+    fn send(&mut self, sequence: Option<u64>, result: Publication<'_>, id: Option<&str>) {
         let qos = if self.limits.qos_1 { result.qos } else { Qos::AtMostOnce };
         let result = Publication { qos, retain: result.retain && self.limits.retain, ..result };
         let packet_id = if qos == Qos::AtLeastOnce { self.next_packet_id() } else { 0 };
         let fits = encode::publish(self.protocol, packet_id, result, id, self.limits.packet_bytes, &mut self.unsent);
         let state = match qos {
-            _ if !fits => Flight::Settled(Some(Code::PACKET_TOO_LARGE)),
-            Qos::AtMostOnce => Flight::Unwritten,
-            Qos::AtLeastOnce => Flight::Unacknowledged(packet_id),
+            _ if !fits => State::Settled(Some(Code::PACKET_TOO_LARGE)),
+            Qos::AtMostOnce => State::Unwritten,
+            Qos::AtLeastOnce => State::Unacknowledged(packet_id),
         };
-        self.in_flight.push_back(InFlight { sequence, state });
+        self.in_flight.push(sequence, state);
     }
 
     /// The next thing that has arrived. It never waits.
     pub fn next_incoming(&mut self) -> Result<Option<Incoming>, Error> {
         loop {
-            if let Some(&InFlight { sequence, state: Flight::Settled(refusal) }) = self.in_flight.front() {
-                self.in_flight.pop_front();
-                match (sequence, refusal) {
-                    (Some(sequence), _) => return Ok(Some(Incoming::Settled { sequence, refusal })),
-                    (None, Some(code)) => return Ok(Some(Incoming::NoticeRefused(code))),
-                    (None, None) => continue,
-                }
+            match self.in_flight.pop_settled() {
+                Some((Some(sequence), refusal)) => return Ok(Some(Incoming::Settled { sequence, refusal })),
+                Some((None, Some(code))) => return Ok(Some(Incoming::NoticeRefused(code))),
+                Some((None, None)) => continue,
+                None => {}
             }
             match self.decoder.next(&mut self.inlet.received)? {
                 None => return Ok(None),
@@ -240,11 +224,7 @@ impl Connection {
                 }
                 Some(Packet::Acknowledged { packet_id, code }) => {
                     self.inlet.count(false);
-                    let flight =
-                        self.in_flight.iter_mut().find(|flight| flight.state == Flight::Unacknowledged(packet_id));
-                    if let Some(flight) = flight {
-                        flight.state = Flight::Settled(code.is_failure().then_some(code));
-                    }
+                    self.in_flight.acknowledged(packet_id, code);
                 }
                 Some(Packet::Subscribed { packet_id, code }) => {
                     if let Some((_, filter)) = self.subscribing.extract_if(.., |(id, _)| *id == packet_id).next() {
@@ -283,11 +263,9 @@ impl Connection {
             let was_held_up = !self.can_publish();
             let is_written = self.poll_write(context)?.is_ready();
             if is_written {
-                let written = self.in_flight.iter_mut().filter(|flight| flight.state == Flight::Unwritten);
-                written.for_each(|flight| flight.state = Flight::Settled(None));
+                self.in_flight.all_written();
             }
-            let has_settled = self.in_flight.front().is_some_and(|flight| matches!(flight.state, Flight::Settled(_)));
-            let has_news = has_settled || was_held_up && self.can_publish();
+            let has_news = self.in_flight.is_oldest_settled() || was_held_up && self.can_publish();
             let longest_pause = std::mem::take(&mut longest_pause);
             if is_written && !has_news {
                 self.inlet.pause(longest_pause);

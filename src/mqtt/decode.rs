@@ -189,7 +189,7 @@ mod tests {
             let mut wire = BytesMut::new();
             for (packet_id, payload) in [(1, vec![b'x'; 3_000_000]), (2, b"{}".to_vec())] {
                 let message = Publication { topic: "état", payload: &payload, qos: Qos::AtLeastOnce, retain: false };
-                assert!(encode::publish(protocol, packet_id, message, Some("id".into()), usize::MAX, &mut wire));
+                assert!(encode::publish(protocol, packet_id, message, Some("id"), usize::MAX, &mut wire));
             }
             let (mut decoder, mut buffer, mut received) = (Decoder::new(protocol, 1000), BytesMut::new(), Vec::new());
             for chunk in wire.chunks(999) {

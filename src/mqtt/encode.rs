@@ -1,6 +1,6 @@
 //! The packets that we send, in either protocol version.
 
-use bytes::{Bytes, BytesMut};
+use bytes::{BufMut, BytesMut};
 use rumqttc::{
     mqttbytes::{QoS as QoS311, v4 as v311},
     v5::mqttbytes::{QoS as QoS5, v5},
@@ -21,6 +21,10 @@ pub const RECEIVE_MAXIMUM: u16 = 8192;
 const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
 /// The user property that carries a result's id.
 const ID_PROPERTY: &str = "id";
+const USER_PROPERTY: u8 = 0x26;
+const PUBLISH: u8 = 0x30;
+/// Of a packet without its first byte and its length.
+const LONGEST_BODY: usize = (1 << 28) - 1;
 pub const ONLINE: &str = "online";
 pub const OFFLINE: &str = "offline";
 const FITS: &str = "the config's limits keep it below MQTT's largest packet";
@@ -82,32 +86,53 @@ pub fn unsubscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut B
     };
 }
 
-/// Returns false, and writes nothing, if the packet would be larger than `max_bytes`. QoS 0 has packet id 0.
+/// Returns false, and writes nothing, if the packet would be larger than `max_bytes`. Only MQTT 5 carries an `id`.
+///
+/// It is put together here, because rumqttc wants a copy of each part, and a close may give 100,000 results.
 pub fn publish(
     protocol: Protocol,
     packet_id: u16,
-    result: Publication<'_>,
-    id: Option<String>,
+    Publication { topic, payload, qos, retain }: Publication<'_>,
+    id: Option<&str>,
     max_bytes: usize,
     out: &mut BytesMut,
 ) -> bool {
-    let (pkid, retain, payload) = (packet_id, result.retain, Bytes::copy_from_slice(result.payload));
-    let at_least_once = result.qos == Qos::AtLeastOnce;
-    match protocol {
-        Protocol::V311 => {
-            let qos = if at_least_once { QoS311::AtLeastOnce } else { QoS311::AtMostOnce };
-            let publish = v311::Publish { dup: false, qos, retain, topic: result.topic.into(), pkid, payload };
-            publish.size() <= max_bytes && publish.write(out).is_ok()
-        }
-        Protocol::V5 => {
-            let qos = if at_least_once { QoS5::AtLeastOnce } else { QoS5::AtMostOnce };
-            let user_properties = id.into_iter().map(|id| (ID_PROPERTY.into(), id)).collect();
-            let properties = Some(v5::PublishProperties { user_properties, ..Default::default() });
-            let topic = Bytes::copy_from_slice(result.topic.as_bytes());
-            let publish = v5::Publish { dup: false, qos, retain, topic, pkid, payload, properties };
-            publish.size() <= max_bytes && publish.write(out).is_ok()
-        }
+    let (is_v5, at_least_once) = (protocol == Protocol::V5, qos == Qos::AtLeastOnce);
+    let id = id.filter(|_| is_v5);
+    let properties = id.map_or(0, |id| 1 + 2 + ID_PROPERTY.len() + 2 + id.len());
+    let length = (2 + topic.len())
+        + if at_least_once { 2 } else { 0 }
+        + if is_v5 { variable_integer(properties).count() + properties } else { 0 }
+        + payload.len();
+    if length > LONGEST_BODY || 1 + variable_integer(length).count() + length > max_bytes {
+        return false;
     }
+    out.put_u8(PUBLISH | u8::from(at_least_once) << 1 | u8::from(retain));
+    variable_integer(length).for_each(|byte| out.put_u8(byte));
+    put_text(topic, out);
+    if at_least_once {
+        out.put_u16(packet_id);
+    }
+    if is_v5 {
+        variable_integer(properties).for_each(|byte| out.put_u8(byte));
+    }
+    if let Some(id) = id {
+        out.put_u8(USER_PROPERTY);
+        put_text(ID_PROPERTY, out);
+        put_text(id, out);
+    }
+    out.put_slice(payload);
+    true
+}
+
+fn put_text(text: &str, out: &mut BytesMut) {
+    out.put_u16(text.len().try_into().expect(FITS));
+    out.put_slice(text.as_bytes());
+}
+
+fn variable_integer(value: usize) -> impl Iterator<Item = u8> {
+    let parts = std::iter::successors(Some(value), |rest| Some(rest >> 7).filter(|&rest| rest > 0));
+    parts.map(|rest| rest as u8 & 0x7f | if rest > 0x7f { 0x80 } else { 0 })
 }
 
 // The short forms of these three are the same in both versions.
@@ -122,4 +147,37 @@ pub fn ping(out: &mut BytesMut) {
 
 pub fn disconnect(out: &mut BytesMut) {
     v311::Disconnect.write(out).expect(FITS);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_publish_has_the_bytes_that_rumqttc_gives_and_is_refused_just_past_the_limit() {
+        for size in (0..140).chain(16_360..16_390).chain([2_097_152]) {
+            let (topic, payload, retain) = ("état/a", vec![b'x'; size], size % 2 == 0);
+            for (qos, old_qos, new_qos, pkid) in [
+                (Qos::AtMostOnce, QoS311::AtMostOnce, QoS5::AtMostOnce, 0),
+                (Qos::AtLeastOnce, QoS311::AtLeastOnce, QoS5::AtLeastOnce, 258),
+            ] {
+                let id = (size % 3 > 0).then_some("a-1");
+                let user_properties = id.into_iter().map(|id| ("id".into(), id.into())).collect();
+                let properties = Some(v5::PublishProperties { user_properties, ..Default::default() });
+                let (mut old, mut new) = (BytesMut::new(), BytesMut::new());
+                v311::Publish { pkid, retain, ..v311::Publish::new(topic, old_qos, payload.clone()) }
+                    .write(&mut old)
+                    .unwrap();
+                v5::Publish { pkid, retain, ..v5::Publish::new(topic, new_qos, payload.clone(), properties) }
+                    .write(&mut new)
+                    .unwrap();
+                for (protocol, expected) in [(Protocol::V311, old), (Protocol::V5, new)] {
+                    let (result, mut out) = (Publication { topic, payload: &payload, qos, retain }, BytesMut::new());
+                    assert!(!publish(protocol, pkid, result, id, expected.len() - 1, &mut out));
+                    assert!(publish(protocol, pkid, result, id, expected.len(), &mut out));
+                    assert!(out == expected, "{protocol}, {size} bytes, {qos:?}");
+                }
+            }
+        }
+    }
 }

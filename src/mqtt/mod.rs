@@ -10,6 +10,7 @@ mod connection;
 mod decode;
 mod encode;
 mod error;
+mod flights;
 mod handshake;
 mod inlet;
 mod keep_alive;

@@ -22,14 +22,16 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn topics(&self) -> impl Iterator<Item = &Template> {
+        self.field_topic.iter().chain([&self.topic])
+    }
+
     pub fn topic_for(&self, has_field: bool) -> &Template {
         self.field_topic.as_ref().filter(|_| has_field).unwrap_or(&self.topic)
     }
 
     pub fn own_fields<'j, 'a>(&self, result: &'j Json<'a>) -> Option<&'j Json<'a>> {
-        self.target
-            .as_ref()
-            .map_or(Some(result), |target| target.as_str().split('.').try_fold(result, |json, key| json.member(key)))
+        self.target.as_ref().map_or(Some(result), |target| result.nested(target.as_str().split('.')))
     }
 
     pub fn own_fields_mut<'j, 'a>(&'a self, result: &'j mut Json<'a>) -> &'j mut Json<'a> {

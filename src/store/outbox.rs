@@ -58,10 +58,12 @@ struct Page {
 impl Page {
     fn unpack(extent: Extent, packed: &[u8]) -> io::Result<Self> {
         let (bytes, mut starts) = (unpack(packed)?, Vec::new());
-        let mut unread = &bytes[..];
-        while !unread.is_empty() {
-            starts.push(bytes.len() - unread.len());
-            rmp_serde::from_read::<_, serde::de::IgnoredAny>(&mut unread).map_err(damage)?;
+        let mut start = 0;
+        while start < bytes.len() {
+            starts.push(start);
+            let entry: Entry<'_> = rmp_serde::from_slice(&bytes[start..]).map_err(damage)?;
+            // The payload is borrowed from `bytes`, and ends the entry.
+            start = entry.payload.as_ptr_range().end.addr() - bytes.as_ptr().addr();
         }
         let page = Page { first: extent.first, bytes, starts };
         if page.extent() == extent { Ok(page) } else { Err(damage("it does not match its row")) }

@@ -70,7 +70,7 @@ fn figures(plan: &Aggregate, own: &Json<'_>) -> Vec<(String, Option<f64>)> {
         let entries = own.entries().unwrap_or_default().iter();
         entries.filter(|(key, _)| key != "_id").map(|(key, value)| (key.to_string(), value)).collect()
     } else {
-        let at = |keys: &[String]| Some((keys.join("."), keys.iter().try_fold(own, |json, key| json.member(key))?));
+        let at = |keys: &[String]| Some((keys.join("."), own.nested(keys)?));
         plan.calculation.fields.iter().filter_map(|field| at(&field.name)).collect()
     };
     let figure = |(name, value): (String, &Json<'_>)| match value {

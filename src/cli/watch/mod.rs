@@ -1,6 +1,7 @@
 //! `windrow watch`: results from the broker, and rejections from the service's status socket.
 
 mod board;
+mod cells;
 mod screen;
 
 use std::{
@@ -19,9 +20,9 @@ use tokio::{
 
 use self::{board::Reading, screen::Screen};
 use super::{
-    Connecting, Failure,
+    Connecting, Failure, asking,
     listener::{Heard, Listener},
-    report, status,
+    report,
 };
 use crate::{
     config::Config,
@@ -41,7 +42,7 @@ pub fn watch(arguments: &Connecting) -> Result<(), Failure> {
     let outputs = config.plan.aggregates.iter().map(|aggregate| &aggregate.output);
     let filters: Vec<_> = outputs.map(|output| &output.topic).map(Template::filter).collect();
     let filters = disjoint_cover(&filters).iter().map(ToString::to_string).collect();
-    let statuses = ask_again_and_again(status::state_dirs(&arguments.file, &config));
+    let statuses = ask_again_and_again(asking::state_dirs(&arguments.file, &config));
     block_on(async |signals| {
         let listener = Listener::new(config.results_broker(), filters, LARGEST_RESULT_BYTES);
         if !io::stdout().is_terminal() {
@@ -66,7 +67,7 @@ fn ask_again_and_again(state_dirs: Vec<PathBuf>) -> Statuses {
     let mut pause = Duration::ZERO;
     from_thread(move || {
         thread::sleep(std::mem::replace(&mut pause, ASK_EVERY));
-        Some(status::ask(&state_dirs))
+        Some(asking::ask(&state_dirs))
     })
 }
 

@@ -7,7 +7,7 @@ use crate::{
     model::{
         json::{Json, MAX_DEPTH},
         outcome::{Ignored, Outcome, Reason},
-        text::{excerpt, without_bom},
+        text::{excerpt, payload_text},
     },
     plan::Reading,
 };
@@ -20,10 +20,9 @@ pub struct Parsed<'a> {
 }
 
 pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Parsed<'a>, Outcome> {
-    let text = str::from_utf8(bytes).map_err(|error| {
+    let mut text = payload_text(bytes).map_err(|error| {
         unreadable(format!("not UTF-8 from byte {} on; it may be binary, UTF-16 or ANSI", error.valid_up_to()))
     })?;
-    let mut text = without_bom(text).trim_end_matches(['\0', ' ', '\t', '\r', '\n']).trim_ascii_start();
     if text.is_empty() {
         return Err(Outcome::Ignored(Ignored::Empty));
     }

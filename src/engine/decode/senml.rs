@@ -88,7 +88,7 @@ fn resolve<'a>(record: &'a Json<'a>, base: &Base<'a>, now: Timestamp) -> Result<
     }
     let time = base.time + number(record, "t").unwrap_or(0.0);
     let time = if time < FIRST_ABSOLUTE_TIME { now as f64 / SECOND as f64 + time } else { time };
-    let time = if time.fract() == 0.0 { Json::Number((time as i64).into()) } else { Json::float(time) };
+    let time = if time.fract() == 0.0 { Json::whole(time as i64) } else { Json::float(time) };
     let mut message =
         Json::Object(vec![("name".into(), Json::text(name)), ("value".into(), value), ("time".into(), time)]);
     if let Some(unit) = text(record, "u").or(base.unit) {

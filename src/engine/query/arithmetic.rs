@@ -33,7 +33,7 @@ impl Number {
 
     fn json(self) -> Calculated {
         match self {
-            Number::Whole(whole) => Ok(Json::Number(whole.into())),
+            Number::Whole(whole) => Ok(Json::whole(whole)),
             Number::Double(double) if double.is_finite() => Ok(Json::float(double)),
             Number::Double(_) => Err(failure("a number is too large for JSON")),
         }

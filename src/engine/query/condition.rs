@@ -1,5 +1,6 @@
 //! Whether a document meets a condition.
 
+use super::first_step;
 use crate::{
     model::{
         json::Json,
@@ -31,7 +32,7 @@ type Check<'c> = &'c mut dyn FnMut(Option<&Json<'_>>) -> bool;
 
 /// A path goes through each object in an array, and also to the element that a number in it names.
 fn any_at(json: &Json<'_>, path: &str, check: Check<'_>) -> bool {
-    let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
+    let (key, rest) = first_step(path);
     if let Json::Array(items) = json {
         return items.iter().enumerate().any(|(index, item)| {
             matches!(item, Json::Object(_)) && any_at(item, path, check)

@@ -20,3 +20,8 @@ use crate::model::outcome::{Reason, Rejection};
 fn failure(detail: impl Into<String>) -> Rejection {
     Reason::QueryFailed.because(detail)
 }
+
+/// A MongoDB path's first key, and the rest of it.
+fn first_step(path: &str) -> (&str, Option<&str>) {
+    path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)))
+}

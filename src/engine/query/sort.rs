@@ -1,6 +1,6 @@
 //! Sort keys, for `order::compare_keys`. Each part is a small array, which leaves room for what sorts below null.
 
-use super::failure;
+use super::{failure, first_step};
 use crate::{
     model::{json::Json, order::compare_keys, outcome::Rejection, path::Path},
     plan::{Dialect, Sort},
@@ -55,10 +55,6 @@ enum Cursor<'j> {
     Found(Option<&'j Json<'j>>),
     /// With what is left of the path.
     AtArray(&'j Vec<Json<'j>>, Option<&'j str>),
-}
-
-fn first_step(path: &str) -> (&str, Option<&str>) {
-    path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)))
 }
 
 impl<'j> Cursor<'j> {

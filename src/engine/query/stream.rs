@@ -50,7 +50,7 @@ pub fn stream(
             Err(rejection) => out(Flow::Failed(rejection)),
         },
         Stage::Unwind { keys, keep_empty, index_as } => {
-            let found = keys.iter().try_fold(json, |json, key| json.member(key));
+            let found = json.nested(keys);
             let elements: Vec<(Option<usize>, Option<&Json<'_>>)> = match found {
                 Some(Json::Array(items)) if !items.is_empty() => {
                     items.iter().enumerate().map(|(at, item)| (Some(at), Some(item))).collect()
@@ -69,7 +69,7 @@ pub fn stream(
                     None => {}
                 }
                 if let Some(keys) = index_as {
-                    *place(&mut unwound, keys) = index.map_or(Json::Null, |index| Json::Number(index.into()));
+                    *place(&mut unwound, keys) = index.map_or(Json::Null, Json::whole);
                 }
                 stream(later, counts, Document { json: &unwound, ..document }, out)
             })

@@ -19,6 +19,10 @@ use crate::{
     plan::{Aggregate, Format, Output},
 };
 
+// Of a result. With room for these, it need not grow.
+const USUAL_FIELDS: usize = 16;
+const USUAL_BYTES: usize = 512;
+
 /// The time that a window or batch covers.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Span {
@@ -190,7 +194,7 @@ impl<'a> Shaper<'a> {
 
     /// The fields that say which group this is.
     fn identity<'r>(&'r self, row: Row<'r>, sources: Vec<(Json<'r>, Json<'r>)>) -> Json<'r> {
-        let mut identity = Json::object();
+        let mut identity = Json::Object(Vec::with_capacity(USUAL_FIELDS));
         identity.set("name", Json::text(row.key.name()));
         for (path, value) in sources.into_iter().filter(|(_, value)| *value != Json::Null) {
             let Json::Text(path) = path else { continue };
@@ -234,7 +238,7 @@ fn with_kept<'a>(own: Json<'a>, kept: Json<'a>) -> Json<'a> {
 pub fn publish(result: &Json<'_>, template: &Template, name: Option<&str>, context: &mut Context<'_>) {
     let output = &context.plan.output;
     let topic = topic(template, output, result, name);
-    let mut payload = Vec::with_capacity(512);
+    let mut payload = Vec::with_capacity(USUAL_BYTES);
     result.write(&mut payload);
     context.sink.result(Publication { topic: &topic, payload: &payload, qos: output.qos, retain: output.retain });
 }

@@ -31,8 +31,8 @@ pub fn arrange<'r>(
         for part in 1..=parts {
             let mut message = header.clone();
             if nest.max_lines.is_some() {
-                message.set("part", Json::Number(part.into()));
-                message.set("parts", Json::Number(parts.into()));
+                message.set("part", Json::whole(part));
+                message.set("parts", Json::whole(parts));
             }
             *outermost.into.slot(&mut message) = Json::Array(items.by_ref().take(lines).collect());
             message.set("timestamp", Json::text(timestamp));

@@ -19,5 +19,5 @@ pub fn is_own_result(plan: &Aggregate, received_on: &str, message: &Json<'_>) ->
     let is_named_by_key = plan.pipeline.is_some() && plan.is_continuous();
     let name = own.and_then(|own| own.member("_id")).filter(|_| is_named_by_key).map(name_of);
     let comes_on = |topic| super::topic(topic, output, message, name.as_deref()) == received_on;
-    has("timestamp") && has_all_fields && output.field_topic.iter().chain([&output.topic]).any(comes_on)
+    has("timestamp") && has_all_fields && output.topics().any(comes_on)
 }

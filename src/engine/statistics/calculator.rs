@@ -119,7 +119,11 @@ impl Calculator {
 
     /// All that the accumulators need from one sample.
     pub fn inputs<'a>(&'a self, subject: Subject<'a>) -> Result<SmallVec<[Input<'a>; 2]>, Rejection> {
-        self.feeds.iter().map(|feed| feed.read(subject, &self.numbers)).collect()
+        let mut inputs = SmallVec::new();
+        for feed in &self.feeds {
+            inputs.push(feed.read(subject, &self.numbers)?);
+        }
+        Ok(inputs)
     }
 
     /// Charges `budget` for what the cell gathers. What does not fit is left out, and the cell says so.

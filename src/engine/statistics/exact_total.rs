@@ -33,7 +33,7 @@ impl Accumulate for ExactTotal {
 
     fn read(&self, statistic: Statistic, rules: &Rules) -> Json<'static> {
         match i64::try_from(self.whole_sum) {
-            Ok(sum) if statistic == Statistic::Sum && self.fractions.samples() == 0 => Json::Number(sum.into()),
+            Ok(sum) if statistic == Statistic::Sum && self.fractions.samples() == 0 => Json::whole(sum),
             _ => {
                 let (mut total, rounded) = (self.fractions.clone(), self.whole_sum as f64);
                 total.add_sum(self.whole_count, rounded);

@@ -78,7 +78,7 @@ impl Conversion {
         match self {
             Conversion::AsItCame => found.cloned(),
             Conversion::NullIfMissing => Some(found.cloned().unwrap_or_default()),
-            Conversion::Presence => found.filter(|found| **found != Json::Null).map(|_| Json::Number(1.into())),
+            Conversion::Presence => found.filter(|found| **found != Json::Null).map(|_| Json::whole(1)),
             Conversion::Number => numbers.read_exact(found?),
             Conversion::NumberOrText => {
                 numbers.read_exact(found?).or_else(|| found.filter(|found| found.as_str().is_some()).cloned())
@@ -101,7 +101,7 @@ impl Feed {
                 conversion.apply(evaluate(expression, message)?.as_ref(), numbers)
             }
             Feed::Order(Order::Arrival) => Some(Json::Null),
-            Feed::Order(Order::SampleTime) => Some(Json::Number(subject.time.into())),
+            Feed::Order(Order::SampleTime) => Some(Json::whole(subject.time)),
             Feed::Order(Order::Property(path)) => path
                 .get(message)
                 .filter(|found| **found != Json::Null)

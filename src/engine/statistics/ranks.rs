@@ -134,8 +134,8 @@ impl Accumulate for Ranks {
 
     /// The values, or the marks as `[value, weight, doubt]`.
     fn share(&self) -> Json<'static> {
-        let whole = |number: u64| Json::Number(number.into());
-        let mark = |mark: Mark| Json::Array(vec![Json::float(mark.value), whole(mark.weight), whole(mark.doubt)]);
+        let mark =
+            |mark: Mark| Json::Array(vec![Json::float(mark.value), Json::whole(mark.weight), Json::whole(mark.doubt)]);
         Json::Array(match self.marks[..] {
             [] => self.values.iter().copied().map(Json::float).collect(),
             _ => thinned(self.all_marks()).into_iter().map(mark).collect(),

@@ -19,7 +19,7 @@ pub fn count(json: &Json<'_>) -> Option<u64> {
 
 /// `[count, numbers…]`
 pub fn counted(count: u64, numbers: &[f64]) -> Json<'static> {
-    Json::Array([Json::Number(count.into())].into_iter().chain(numbers.iter().copied().map(Json::float)).collect())
+    Json::Array([Json::whole(count)].into_iter().chain(numbers.iter().copied().map(Json::float)).collect())
 }
 
 /// `null` stands in for a null, where one is allowed.

@@ -39,7 +39,7 @@ impl Accumulate for Total {
 
     fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
         match statistic {
-            Statistic::Count => Json::Number(self.count.into()),
+            Statistic::Count => Json::whole(self.count),
             Statistic::Sum | Statistic::Increase => Json::float(self.sum()),
             _ => Json::float(self.average()),
         }

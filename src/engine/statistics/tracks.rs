@@ -126,8 +126,7 @@ impl Track {
             } else {
                 self.counter.step(value, slot.rules.counter)
             };
-            accumulator
-                .add(Entry { value: &Json::float(value), order: &Json::Number(time.into()), room: 0 }, &slot.rules);
+            accumulator.add(Entry { value: &Json::float(value), order: &Json::whole(time), room: 0 }, &slot.rules);
         }
         if self.waiting.capacity() > 4 * self.waiting.len() + 8 {
             self.waiting.shrink_to(2 * self.waiting.len());

@@ -10,7 +10,7 @@ use super::{Bench, EIGHT, seeded};
 use crate::{
     engine::{
         Saver,
-        decode::sparkplug::{Metric, Payload, Value},
+        decode::sparkplug::wire::{Metric, Payload, Value},
     },
     model::{
         outcome::{Outcome, Reason},

@@ -1,0 +1,16 @@
+//! "Did you mean …?"
+
+/// No more of a word is compared.
+const MAX_CHARS: usize = 64;
+
+/// The candidate that `word` is most likely a slip for.
+pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
+    let word: String = word.chars().take(MAX_CHARS).flat_map(char::to_lowercase).collect();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let is_part = word.len() > 3 && candidate.contains(&word);
+        strsim::jaro_winkler(&word, &candidate).max(if is_part { 0.85 } else { 0.0 })
+    };
+    let scored = candidates.map(|candidate| (likeness(candidate), candidate));
+    scored.filter(|(score, _)| *score > 0.8).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,80 @@
+//! A table of the file, which refuses unknown keys and says where they may belong.
+
+use toml::de::DeTable;
+
+use super::{error::Fault, setting::Setting, spelling::closest};
+use crate::model::text::Quoted;
+
+/// A table whose keys are all known. One that the file leaves out is empty.
+pub struct Table<'a> {
+    source: &'a str,
+    offset: usize,
+    entries: Option<&'a DeTable<'a>>,
+}
+
+impl<'a> Table<'a> {
+    /// `offset` is where it begins in `source`.
+    pub fn new(source: &'a str, offset: usize, entries: &'a DeTable<'a>, keys: &[&str]) -> Result<Self, Fault> {
+        Table { source, offset, entries: Some(entries) }.holding_only(keys)
+    }
+
+    pub fn get(&self, key: &str) -> Option<Setting<'a>> {
+        let (key, value) = self.entries?.get_key_value(key)?;
+        Some(Setting::new(self.source, key.get_ref(), value))
+    }
+
+    /// The setting as `parse` reads it, if it is there.
+    pub fn read<T>(&self, key: &str, parse: impl FnOnce(Setting<'a>) -> Result<T, Fault>) -> Result<Option<T>, Fault> {
+        self.get(key).map(parse).transpose()
+    }
+
+    pub fn flag(&self, key: &str, default: bool) -> Result<bool, Fault> {
+        Ok(self.read(key, Setting::flag)?.unwrap_or(default))
+    }
+
+    /// The table under `key`, which may hold `keys`.
+    pub fn table(&self, key: &str, keys: &[&str]) -> Result<Table<'a>, Fault> {
+        Ok(self.read(key, |setting| setting.table(keys))?.unwrap_or(self.empty()))
+    }
+
+    /// The tables under `key`. None at all means one with the defaults.
+    pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Table<'a>>, Fault> {
+        let tables = self.read(key, |setting| setting.list(|item| item.table(keys)))?;
+        Ok(tables.filter(|tables| !tables.is_empty()).unwrap_or_else(|| vec![self.empty()]))
+    }
+
+    /// A fault at `key`, or at the table's head if `key` has its default.
+    pub fn fault(&self, key: &str, problem: &str, fix: &str) -> Fault {
+        match self.get(key) {
+            Some(setting) => setting.fault(problem, fix),
+            None => Fault { offset: self.offset, problem: format!("{key} (not set): {problem}"), fix: fix.into() },
+        }
+    }
+
+    /// Refuses each of `keys`, because it cannot take effect `when` something else is so.
+    pub fn refuse(&self, keys: &[&str], when: &str) -> Result<(), Fault> {
+        match keys.iter().find_map(|key| self.get(key)) {
+            Some(setting) => {
+                Err(setting.fault(&format!("it cannot take effect {when}"), &format!("remove {}", setting.key)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn empty(&self) -> Self {
+        Table { source: self.source, offset: self.offset, entries: None }
+    }
+
+    fn holding_only(self, keys: &[&str]) -> Result<Self, Fault> {
+        let mut present = self.entries.into_iter().flat_map(DeTable::keys);
+        let Some(unknown) = present.find(|key| !keys.contains(&key.get_ref().as_ref())) else { return Ok(self) };
+        let key: &str = unknown.get_ref();
+        let home = super::sections().into_iter().find(|(_, keys)| keys.contains(&key));
+        let fix = match (home, closest(key, keys.iter().copied())) {
+            (Some((section, _)), _) => format!("move it below {section}"),
+            (None, Some(likely)) => format!("did you mean {likely}?"),
+            (None, None) => format!("remove it; the keys here are {}", keys.join(", ")),
+        };
+        Err(Fault { offset: unknown.span().start, problem: format!("unknown key {}", Quoted(key)), fix })
+    }
+}
