@@ -4,6 +4,10 @@
 //! A broker stops sending when its window of unacknowledged messages is full, and need not say how large that is. The
 //! most messages that have come in one read show how large it is at least. A read that brings just so many again may
 //! have found it full, so the next pauses aim to stay below that.
+//!
+//! Under Nagle's algorithm a broker on another machine sends nothing until it hears from us. A message may then wait
+//! two pauses, and two batches share the window, so pauses are halved. Those could never show that the window holds
+//! two, so now and then one is whole: a probe.
 
 use std::time::{Duration, Instant};
 
@@ -54,6 +58,7 @@ pub struct Cadence {
     last_read: Instant,
     /// Since the last read, or as good as: what that read left behind is not to wait again.
     has_paused: bool,
+    is_probing: bool,
 }
 
 impl Cadence {
@@ -70,16 +75,17 @@ impl Cadence {
             interval: Duration::ZERO,
             last_read: now,
             has_paused: false,
+            is_probing: false,
         }
     }
 
     pub fn has_read(&mut self, batch: Batch, at: Instant) {
         let known_window = self.largest_batch.clamp(1, self.largest_window);
-        // From afar, a batch is sent before the acknowledgements of the last one arrive, so they share the window.
         let previous = std::mem::replace(&mut self.previous_batch, batch.to_acknowledge);
         let in_window = batch.to_acknowledge + self.round_trip.map_or(0, |_| previous);
-        let may_have_held_up = std::mem::take(&mut self.has_paused) && in_window >= known_window;
-        if may_have_held_up && batch.to_acknowledge <= self.largest_batch {
+        let was_probe = std::mem::take(&mut self.is_probing);
+        let may_have_held_up = std::mem::take(&mut self.has_paused) && in_window >= known_window || was_probe;
+        if was_probe || self.round_trip.is_none() && may_have_held_up && batch.to_acknowledge <= self.largest_batch {
             self.cautious_until = at + CAUTION;
         }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
@@ -87,19 +93,19 @@ impl Cadence {
         self.measured.messages += batch.messages;
         self.measured.to_acknowledge += batch.to_acknowledge;
         self.measured.bytes += batch.bytes;
-        let elapsed = at - self.measuring_since;
+        let (elapsed, before) = (at - self.measuring_since, self.interval);
         if may_have_held_up || batch.was_cut_short {
             let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
             self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
             self.has_paused = batch.was_cut_short;
         } else if elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES {
-            let cautious = if at < self.cautious_until { f64::from(known_window) } else { f64::INFINITY };
-            let places = (CAUTIOUS_SHARE * cautious).min(SHARE * f64::from(self.largest_window));
-            self.interval = self.time_to_gather(places, elapsed);
+            self.choose_interval(known_window, at < self.cautious_until, elapsed);
         } else {
             return;
         }
-        (self.measured, self.measuring_since) = (Batch::default(), at);
+        // From afar, a longer pause holds messages back for longer, which is no fall in their rate.
+        let held_back = self.round_trip.map_or(Duration::ZERO, |_| self.interval.saturating_sub(before));
+        (self.measured, self.measuring_since) = (Batch::default(), at + held_back);
     }
 
     /// When to read next, if not at once. There is at most one pause after each read.
@@ -110,18 +116,32 @@ impl Cadence {
         is_due.then_some(end)
     }
 
-    /// At the rates that were measured over `elapsed`.
+    /// By the rates that were measured over `elapsed`.
+    fn choose_interval(&mut self, known_window: u32, is_cautious: bool, elapsed: Duration) {
+        let worthwhile = |time: Duration| {
+            let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
+            if gathered >= FEWEST_MESSAGES { time } else { Duration::ZERO }
+        };
+        let wanted = self.time_to_gather(SHARE * f64::from(self.largest_window), elapsed);
+        let safe = self.time_to_gather(CAUTIOUS_SHARE * f64::from(known_window), elapsed).min(wanted);
+        self.interval = match self.round_trip {
+            None => worthwhile(if is_cautious { safe } else { wanted }),
+            Some(_) if is_cautious || worthwhile(wanted / 2) <= safe / 2 => worthwhile(safe / 2),
+            // A probe has no pause before it, or a message could wait for both.
+            Some(_) if !self.interval.is_zero() => Duration::ZERO,
+            Some(_) => {
+                self.is_probing = true;
+                wanted
+            }
+        };
+    }
+
     fn time_to_gather(&self, places: f64, elapsed: Duration) -> Duration {
-        let Batch { messages, to_acknowledge, bytes, .. } = self.measured;
+        let Batch { to_acknowledge, bytes, .. } = self.measured;
         // An empty measurement gives infinity or NaN, and `min` passes over both.
         let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
         let seconds = (elapsed.as_secs_f64() * room).min(LONGEST_PAUSE.as_secs_f64());
-        let mut time = Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE);
-        if let Some(round_trip) = self.round_trip {
-            // Under Nagle's algorithm a broker sends nothing until it hears from us, so a message waits two pauses.
-            time = time.saturating_sub(round_trip) / 2;
-        }
-        if f64::from(messages) * time.div_duration_f64(elapsed) >= FEWEST_MESSAGES { time } else { Duration::ZERO }
+        Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE + self.round_trip.unwrap_or_default())
     }
 }
 
@@ -138,12 +158,22 @@ mod tests {
         starved: usize,
     }
 
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Broker {
+        Local,
+        Remote,
+        RemoteWithNagle,
+    }
+
     /// A broker with a `window`, of which the client knows only that it is at most `largest_window`.
-    fn run(window: usize, largest_window: u32, is_remote: bool, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
+    fn run(window: usize, largest_window: u32, broker: Broker, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
         let start = Instant::now();
         let arrivals: Vec<_> = arrival_micros.into_iter().map(|micros| start + Duration::from_micros(micros)).collect();
-        let (mut cadence, mut now, mut unread) =
-            (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
+        let (mut cadence, mut now, mut unread) = (
+            Cadence::new(largest_window, 65_536, (broker != Broker::Local).then_some(Duration::ZERO), start),
+            start,
+            &arrivals[..],
+        );
         let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0 };
         let mut previous = 0;
         while let Some(&oldest) = unread.first() {
@@ -152,7 +182,7 @@ mod tests {
             now = pause.unwrap_or(now).max(oldest);
             let waiting = unread.partition_point(|arrival| *arrival <= now);
             let mut count = waiting.min(window).min(500);
-            if is_remote && pause.is_some() {
+            if broker == Broker::RemoteWithNagle && pause.is_some() {
                 // Nagle's algorithm has let out only what was ready when we last answered.
                 count =
                     unread.partition_point(|arrival| *arrival <= answered_at).min(window - previous).clamp(1, count);
@@ -178,9 +208,19 @@ mod tests {
     #[test]
     fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
         for (window, rate, least_batch) in [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (8192, 50_000, 100)] {
-            let run = run(window, window as u32, false, evenly(rate, 0..10));
+            let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
             assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
             assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
+        }
+    }
+
+    #[test]
+    fn a_remote_broker_is_read_in_batches_of_half_the_size() {
+        for broker in [Broker::Remote, Broker::RemoteWithNagle] {
+            for (window, least_batch) in [(8192, 7), (20, 5)] {
+                let reads = run(window, window as u32, broker, evenly(1000, 0..10)).reads;
+                assert!(reads * least_batch <= 10_000, "{broker:?}, {window}: {reads} reads");
+            }
         }
     }
 
@@ -191,23 +231,25 @@ mod tests {
             *micros += random.u64(..=100) * random.u64(..=2);
             Some(*micros)
         });
-        let run = run(20, 20, false, arrivals);
+        let run = run(20, 20, Broker::Local, arrivals);
         assert!(run.reads <= 100_000 / 10, "{} reads", run.reads);
         assert!(run.longest_delay <= Duration::from_millis(5), "{:?}", run.longest_delay);
     }
 
     #[test]
     fn sparse_messages_are_read_at_once() {
-        assert_eq!(run(20, 20, false, evenly(20, 0..10)).longest_delay, Duration::ZERO);
+        assert_eq!(run(20, 20, Broker::Local, evenly(20, 0..10)).longest_delay, Duration::ZERO);
     }
 
     #[test]
     fn neither_a_surge_nor_an_unannounced_small_window_delays_a_message_by_25_ms() {
         for (window, largest_window) in [(20, 20), (1, 20), (10, 20), (1, 8192), (32, 8192), (8192, 8192)] {
-            for (surge, is_remote) in [500, 1000, 2000, 10_000].into_iter().flat_map(|it| [(it, false), (it, true)]) {
+            let brokers = [Broker::Local, Broker::Remote, Broker::RemoteWithNagle];
+            for (surge, broker) in [500, 1000, 2000, 10_000].into_iter().flat_map(|surge| brokers.map(|it| (surge, it)))
+            {
                 let arrivals = evenly(300, 0..3).chain(evenly(surge, 3..6)).chain(evenly(1000, 6..9));
-                let delay = run(window, largest_window, is_remote, arrivals).longest_delay;
-                assert!(delay <= Duration::from_millis(25), "window {window}, {surge}/s, {is_remote}: {delay:?}");
+                let delay = run(window, largest_window, broker, arrivals).longest_delay;
+                assert!(delay <= Duration::from_millis(25), "window {window}, {surge}/s, {broker:?}: {delay:?}");
             }
         }
     }
