@@ -13,6 +13,7 @@ import runs
 from contenders import ALL, FLOOR, NODE_RED, PAHO, WINDROW, Programs
 
 ROOT = Path(__file__).parents[2]
+LOOPBACK = "127.0.0.1"
 COMPARED = {
     "steady": (report.STEADY_TITLE, runs.STEADY),
     "flood": (report.FLOOD_TITLE, runs.FLOOD),
@@ -20,7 +21,8 @@ COMPARED = {
 }
 # What is made ten times as large, the two loads, and by how much more the second may be divided.
 TENFOLD = [
-    ("groups", runs.FLOOD, replace(runs.FLOOD, groups=10_000), 1),
+    ("groups, from 1,000", runs.FLOOD, replace(runs.FLOOD, groups=10_000), 1),
+    ("groups, from 10,000", replace(runs.FLOOD, groups=10_000), runs.MANY_GROUPS, 1),
     ("size, per byte", runs.FLOOD, replace(runs.FLOOD, payload_bytes=1000), 10),
     ("rate", replace(runs.STEADY, messages=10_000), replace(runs.STEADY, messages=100_000, per_second=10_000), 1),
 ]
@@ -35,7 +37,11 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--without", nargs="+", choices=["paho", "node-red"], default=[], help="peers to leave out")
-    return parser.parse_args()
+    parser.add_argument("--address", default=LOOPBACK, help="another of this machine's makes the broker seem remote")
+    options = parser.parse_args()
+    if options.address != LOOPBACK and len(set(options.without)) < 2:
+        parser.error("--address needs --without paho node-red")
+    return options
 
 
 def measure(part: str, bench: runs.Bench, names: list[str], figures: report.Figures) -> None:
@@ -69,7 +75,7 @@ def main() -> None:
     for repeat in range(options.repeats):
         for part in options.parts:
             print(f"{part}, {repeat + 1} of {options.repeats}; load average {os.getloadavg()[0]:.1f}", file=sys.stderr)
-            with runs.new_bench(programs, options.mosquitto, out) as bench:
+            with runs.new_bench(programs, options.mosquitto, options.address, out) as bench:
                 measure(part, bench, names, figures)
         (out / "benchmark.md").write_text(report.tables(figures))
         if figures.costs:

@@ -39,11 +39,12 @@ class Load:
 
 
 class Broker:
-    def __init__(self, program: str, folder: Path, cleanup: ExitStack):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
+    def __init__(self, program: str, address: str, folder: Path, cleanup: ExitStack):
+        self.address = address
+        with socket.create_server((address, 0)) as probe:
             self.port: int = probe.getsockname()[1]
         # Without the queue limit raised, a subscriber that is slower than a flood loses messages.
-        settings = f"listener {self.port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 1000000\n"
+        settings = f"listener {self.port} {address}\nallow_anonymous true\nmax_queued_messages 1000000\n"
         (folder / "mosquitto.conf").write_text(settings + "log_type subscribe\nlog_type information\n")
         self.process = Process([program, "-c", str(folder / "mosquitto.conf")], folder / "mosquitto.log")
         cleanup.callback(self.process.kill)
@@ -57,7 +58,7 @@ class Broker:
         self.arrivals: dict[str, list[float]] = defaultdict(list)
 
     def subscriber(self, topics: str) -> list[str]:
-        return ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(self.port), "-q", "1", "-t", topics]
+        return ["mosquitto_sub", "-h", self.address, "-p", str(self.port), "-q", "1", "-t", topics]
 
     def samples_counted(self, lane: str) -> int:
         """The sum of `count` in all results so far under aggregates/LANE."""
@@ -71,7 +72,7 @@ class Broker:
     def publish(self, packets: list[bytes], per_second: int | None) -> list[float]:
         """Returns once the broker has acknowledged all, with the time at which each was sent unless it is a flood."""
         sent_at = []
-        with socket.create_connection(("127.0.0.1", self.port)) as link:
+        with socket.create_connection((self.address, self.port)) as link:
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             answers = threading.Thread(target=discard, args=(link, ANSWER_BYTES * (len(packets) + 1)))
             answers.start()

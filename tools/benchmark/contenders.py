@@ -43,7 +43,7 @@ class Programs:
             return Process(["node", program, "-u", str(folder), "-s", str(options), str(flow)], log, env)
         protocol = "3.1.1" if name == WINDROW_311 else "auto"
         (folder / "windrow.toml").write_text(
-            f"[mqtt]\nurl = 'mqtt://127.0.0.1:{broker.port}'\nprotocol = '{protocol}'\n"
+            f"[mqtt]\nurl = 'mqtt://{broker.address}:{broker.port}'\nprotocol = '{protocol}'\n"
             f"[service]\nstate_dir = 'state'\n[[aggregate]]\nsubscribe = '{subscribe}'\npublish = '{publish}/{{name}}'\n"
             + settings
         )

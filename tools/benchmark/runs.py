@@ -57,10 +57,10 @@ class Bench:
 
 
 @contextmanager
-def new_bench(programs: Programs, mosquitto: str, out: Path) -> Iterator[Bench]:
+def new_bench(programs: Programs, mosquitto: str, address: str, out: Path) -> Iterator[Bench]:
     # Not in /tmp, which may be in memory.
     with tempfile.TemporaryDirectory(dir=out) as folder, ExitStack() as cleanup:
-        yield Bench(programs, Broker(mosquitto, Path(folder), cleanup), Path(folder), cleanup)
+        yield Bench(programs, Broker(mosquitto, address, Path(folder), cleanup), Path(folder), cleanup)
 
 
 def wait_for_room_in_window(seconds: float) -> None:
