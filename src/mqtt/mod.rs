@@ -100,8 +100,13 @@ impl Link {
         }
     }
 
+    /// Whether the connection has lasted for a while.
+    pub fn is_steady(&self) -> bool {
+        matches!(&self.state, State::Up { since, .. } if since.elapsed() > STEADY_AFTER)
+    }
+
     pub fn reconnect(&mut self) {
-        if matches!(&self.state, State::Up { since, .. } if since.elapsed() > STEADY_AFTER) {
+        if self.is_steady() {
             self.pause = FIRST_RETRY;
         }
         self.connect_after(self.pause);

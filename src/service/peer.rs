@@ -12,12 +12,17 @@ use crate::{
     mqtt::{Error, Link, Options},
 };
 
+/// Most brokers give no reason when another client takes the session over, but so many hang-ups in a row suggest it.
+const HANG_UPS_OF_A_TAKEOVER: u32 = 3;
+
 pub struct Peer {
     pub link: Link,
     /// Why the latest attempt failed.
     failure: Option<String>,
     /// Outlasts a new connection.
     last_error: Option<Fault>,
+    /// In a row, each soon after connecting and with no result to object to.
+    quick_hang_ups: u32,
 }
 
 impl Peer {
@@ -33,7 +38,7 @@ impl Peer {
     }
 
     fn new(options: Options) -> Self {
-        Peer { link: Link::new(options), failure: None, last_error: None }
+        Peer { link: Link::new(options), failure: None, last_error: None, quick_hang_ups: 0 }
     }
 
     pub async fn close(&mut self) {
@@ -90,7 +95,13 @@ impl Peer {
             .connection()
             .map_or((0, false), |connection| (connection.results_in_flight(), connection.has_notice_in_flight()));
         let suspect = has_notice && error.may_be_objection();
-        let hint = if suspect { " (it may not allow status_topic or reject_topic)" } else { "" };
+        let is_quick_hang_up = error.may_be_objection() && results == 0 && !self.link.is_steady();
+        self.quick_hang_ups = if is_quick_hang_up { self.quick_hang_ups.saturating_add(1) } else { 0 };
+        let hint = match self.quick_hang_ups {
+            _ if suspect => " (it may not allow status_topic or reject_topic)",
+            HANG_UPS_OF_A_TAKEOVER.. => " (another client may have the same id; give each its own client_id)",
+            _ => "",
+        };
         warn!("connection lost to {}: {error}{hint}; reconnecting", self.link.options().broker.address);
         self.note_error(format!("{error}{hint}"));
         self.link.reconnect();
