@@ -78,6 +78,7 @@ cargo_for() (
     local triple=${triples[$1]} command=$2 flags=(--locked) toolchain
     shift 2
     install_zig
+    # Cargo.toml leaves out a slow dev-dependency for this.
     export RUSTFLAGS='--cfg packaging'
     if ! has_standard_library "$triple"; then
         toolchain=$(toolchain_with_source) || exit

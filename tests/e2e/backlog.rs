@@ -1,13 +1,11 @@
 //! What the broker keeps during an outage lands in its own windows, and is read with the aliases from before it.
 
 use std::ops::Range;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use chrono::DateTime;
 use serde_json::{Value, json};
 
-use crate::examples::replay;
-use crate::support::{Site, Subscriber, on_both_protocols, one_per_window};
+use crate::support::{Site, Subscriber, now_millis, on_both_protocols, one_per_window, replay_capture};
 
 const SECOND: i64 = 1000;
 const MINUTE: i64 = 60 * SECOND;
@@ -132,7 +130,7 @@ struct History {
 impl History {
     /// During the outage, one device's clock is `fast_by` ahead.
     fn until_now(fast_by: i64) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
+        let now = now_millis();
         // The last window is due already, and is not the partial one in which the service first starts.
         let start = (now - GRACE - SECOND) / MINUTE * MINUTE - WHOLE;
         let mut random = fastrand::Rng::with_seed(1);
@@ -173,7 +171,8 @@ impl History {
             let arrival = DateTime::from_timestamp_millis(self.start + message.sent).unwrap().to_rfc3339();
             json!({ "tst": arrival, "topic": message.topic, "retain": 0, "payload": message.payload })
         });
-        let mut results: Vec<_> = replay(SETTINGS, capture).0.into_iter().map(|line| line["payload"].clone()).collect();
+        let mut results: Vec<_> =
+            replay_capture(SETTINGS, capture).0.into_iter().map(|line| line["payload"].clone()).collect();
         let counted: u64 = results.iter().map(|result| result["count"].as_u64().unwrap()).sum();
         assert_eq!(counted, self.messages.len() as u64);
         results.truncate(results.iter().position(|result| result["name"] == LAST_GROUP).unwrap() + 1);

@@ -10,7 +10,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::support::{
     CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, Mosquitto, Publisher, Service, Site, assert_exact_statistics,
-    counts, free_address, on_both_protocols, sample, wait_until,
+    counts, free_address, now_millis, on_both_protocols, sample, wait_until,
 };
 
 on_both_protocols! {
@@ -28,6 +28,7 @@ on_both_protocols! {
     logs_in_and_never_logs_the_password,
     no_group_name_gets_it_disconnected,
     one_aggregate_reads_the_results_of_another,
+    two_services_with_one_client_id_are_told_so,
 }
 
 fn pings(broker: &Mosquitto) -> usize {
@@ -45,7 +46,7 @@ fn twenty_thousand_samples_give_exact_statistics(protocol: &str) {
 fn a_hundred_thousand_results_of_one_window_arrive_in_order(protocol: &str) {
     // By their own time all are in one window, however slowly they come, and the last sample closes it.
     let mut site = Site::start("", protocol, "[[aggregate]]\ntime_property = 'at'\ngrace = '1h'");
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let now = now_millis() / 1000;
     let names: Vec<_> = (0..100_000).map(|number| format!("{number:05}")).collect();
     for (name, at) in names.iter().rev().map(|name| (name.as_str(), now - 7200)).chain([("last", now)]) {
         site.sensors.publish("sensors/a", json!({"name": name, "value": 1, "at": at}).to_string());
@@ -256,4 +257,10 @@ fn one_aggregate_reads_the_results_of_another(protocol: &str) {
     }
     let result = site.results.next();
     assert_eq!(["min", "max", "average", "count"].map(|field| result.number(field)), [2.0, 20.0, 11.0, 2.0]);
+}
+
+fn two_services_with_one_client_id_are_told_so(protocol: &str) {
+    let broker = Mosquitto::start("");
+    let services = [(); 2].map(|()| Service::listening(broker.address, protocol, ""));
+    services.iter().for_each(|service| drop(service.process.wait_for_log("own client_id")));
 }

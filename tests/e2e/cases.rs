@@ -7,15 +7,13 @@
 //! `2026-03-10T08:00:30.000Z`. `(retained) ` before a topic sets that flag, and `base64:` marks a binary payload.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
-use tempfile::TempDir;
 
-use crate::support::{Process, WINDROW};
+use crate::support::{Finished, run_offline};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,19 +84,8 @@ impl Case {
 
     /// Standard output and standard error of a command that must exit with `status`.
     fn windrow(&self, arguments: &[&str], input: &str, status: i32) -> Result<(String, String), String> {
-        let folder = TempDir::new().unwrap();
-        let [config, stdin, stdout] = ["windrow.toml", "stdin", "stdout"].map(|name| folder.path().join(name));
-        fs::write(&config, &self.config).unwrap();
-        fs::write(&stdin, input).unwrap();
-        let mut command = Command::new(WINDROW);
-        command.args(arguments).arg("-c").arg(config);
-        command.stdin(File::open(stdin).unwrap()).stdout(File::create(&stdout).unwrap());
-        let mut process = Process::spawn(&mut command);
-        let exit = process.wait_for_exit();
-        if exit.code() != Some(status) {
-            return Err(format!("{exit}, not {status}: {}", process.log()));
-        }
-        Ok((fs::read_to_string(stdout).unwrap(), process.log()))
+        let Finished { status: found, output, log } = run_offline(arguments, &self.config, input);
+        if found == Some(status) { Ok((output, log)) } else { Err(format!("status {found:?}, not {status}: {log}")) }
     }
 }
 

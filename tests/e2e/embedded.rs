@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
 
-use crate::support::{Service, assert_exact_statistics, free_address, wait_until};
+use crate::support::{EACH_SECOND, Service, assert_exact_statistics, free_address, wait_until};
 
 #[test]
 fn falls_back_to_mqtt_3_1_1_and_gives_exact_statistics() {
@@ -54,8 +54,7 @@ impl Rumqttd {
     }
 
     fn does_the_main_job(&self, listener: SocketAddr, protocol: &str, uplink: &str) {
-        let mut service =
-            Service::listening(listener, "auto", &format!("{uplink}\n[[aggregate]]\nsample_interval = '1s'"));
+        let mut service = Service::listening(listener, "auto", &format!("{uplink}\n{EACH_SECOND}"));
         assert!(service.process.wait_for_log(&format!("connected to mqtt://{listener}")).contains(protocol));
         assert_exact_statistics(self.v4, 2_000);
         service.assert_stayed_connected();

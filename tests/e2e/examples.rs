@@ -10,12 +10,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::support::WINDROW;
+use crate::support::replay_capture;
 
 const EXAMPLES: &str = "config/examples";
 
@@ -30,7 +28,7 @@ struct Example {
 #[test]
 fn every_example_in_the_docs_gives_the_results_shown() {
     for example in examples() {
-        let (results, log) = replay(&example.config, example.input.iter().map(|line| captured(line)));
+        let (results, log) = replay_capture(&example.config, example.input.iter().map(|line| captured(line)));
         assert_eq!(log, "", "{}", example.place);
         let lines: Vec<_> = results.iter().map(shown).collect();
         assert!(lines == example.output, "{} gives:\n{}", example.place, lines.join("\n"));
@@ -43,18 +41,6 @@ fn every_example_config_is_shown_in_the_docs() {
     for path in files_in(EXAMPLES, "toml") {
         assert!(shown.contains(&fs::read_to_string(&path).unwrap()), "no page shows {}", path.display());
     }
-}
-
-/// The results and the log of `windrow replay --capture`.
-pub fn replay(config: &str, capture: impl Iterator<Item = Value>) -> (Vec<Value>, String) {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("config"), config).unwrap();
-    fs::write(folder.path().join("input"), capture.map(|entry| format!("{entry}\n")).collect::<String>()).unwrap();
-    let arguments = ["replay", "--capture", "-c", "config", "input"];
-    let output = Command::new(WINDROW).args(arguments).current_dir(&folder).output().unwrap();
-    let log = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success(), "{log}");
-    (serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect(), log)
 }
 
 fn captured(line: &str) -> Value {

@@ -91,5 +91,7 @@ fn a_hundred_messages_a_second_write_at_most_one_and_a_half_times_their_size() {
     let after = bytes_written(&site);
     let [passed, stored] = [0, 1].map(|index| (after[index] - before[index]) as f64 / sent_bytes as f64);
     println!("{sent_bytes} bytes in {groups} groups: wchar is {passed:.2} times that, write_bytes {stored:.2}");
-    assert!(passed > 0.0 && passed <= 1.5 && stored <= 1.5);
+    assert!(passed > 0.0 && passed <= 1.5);
+    // It is 0 on a file system that keeps no count, where the line above is all that can be known.
+    assert!(stored <= 1.5);
 }

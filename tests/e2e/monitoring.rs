@@ -8,7 +8,8 @@ use rumqttc::QoS;
 use serde_json::{Value, json};
 
 use crate::support::{
-    EACH_SAMPLE, Mosquitto, Publisher, Service, Site, Subscriber, free_address, on_both_protocols, sample, wait_until,
+    EACH_SAMPLE, Mosquitto, Publisher, Service, Site, Subscriber, free_address, now_millis, on_both_protocols, sample,
+    wait_until,
 };
 
 on_both_protocols! {
@@ -75,7 +76,7 @@ fn a_wrong_topic_a_wrong_property_and_late_samples_are_each_named() {
                     [[aggregate]]\nname = 'property'\nvalue_property = 'celsius'\n\
                     [[aggregate]]\nname = 'time'\ntime_property = 'at'";
     let mut site = Site::start("", "5", settings);
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let now = now_millis() / 1000;
     for at in [now, now - 3600] {
         site.sensors.publish("sensors/a", json!({"name": "a", "value": 1, "at": at}).to_string());
     }

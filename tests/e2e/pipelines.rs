@@ -4,14 +4,10 @@
 //! MongoDB's error, under `fails` if the documents caused it and under `refused` if the pipeline did.
 //! `tools/compare_mongodb.py` prints such lines.
 
-use std::fs;
-use std::process::{Command, Output};
-
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::support::WINDROW;
+use crate::support::{Finished, run_offline};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,26 +38,26 @@ fn a_failure_costs_only_the_message_or_row_that_met_it() {
     let messages = [("a", 3), ("a", 0), ("b", 1), ("b", -1)].map(|(k, v)| json!({ "k": k, "v": v }));
     let output = replay(&pipeline, &messages);
     assert_eq!(rows(&output), [json!({ "_id": "a", "v": 0.5 })]);
-    assert!(String::from_utf8_lossy(&output.stderr).contains("2 rejected as \"pipeline failed\""), "{output:?}");
+    assert!(output.log.contains("2 rejected as \"pipeline failed\""), "{output:?}");
 }
 
 #[test]
 fn a_date_in_extended_json_is_refused_by_name() {
     let output = replay(&json!([{ "$match": { "t": { "$gt": { "$date": "2026-03-10T08:00:00Z" } } } }]), &[]);
-    assert_eq!(output.status.code(), Some(78));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("$date"), "{output:?}");
+    assert_eq!(output.status, Some(78));
+    assert!(output.log.contains("$date"), "{output:?}");
 }
 
 impl Case {
     fn run(&self) -> Result<(), String> {
         let output = replay(&self.pipeline, &self.docs);
-        let log = String::from_utf8_lossy(&output.stderr);
+        let log = &output.log;
         let spelt = |rows: Vec<Value>| canonical(&rows.into(), self.ordered);
-        let got = match output.status.code() {
+        let got = match output.status {
             Some(78) => "a refusal".into(),
             Some(0) if log.contains("pipeline failed") => "a failure".into(),
             Some(0) => spelt(rows(&output)),
-            _ => output.status.to_string(),
+            other => format!("status {other:?}"),
         };
         let want = match (&self.expect, &self.fails, &self.refused) {
             (Some(rows), None, None) => spelt(rows.clone()),
@@ -73,22 +69,19 @@ impl Case {
     }
 }
 
-fn replay(pipeline: &Value, messages: &[Value]) -> Output {
-    let folder = TempDir::new().unwrap();
-    let [config, input] = ["windrow.toml", "messages"].map(|name| folder.path().join(name));
-    fs::write(&config, format!("[[aggregate]]\npipeline = '''{pipeline}'''")).unwrap();
-    fs::write(&input, messages.iter().map(|message| format!("{message}\n")).collect::<String>()).unwrap();
-    Command::new(WINDROW).args(["replay", "-c"]).args([config, input]).output().unwrap()
+fn replay(pipeline: &Value, messages: &[Value]) -> Finished {
+    let input: String = messages.iter().map(|message| format!("{message}\n")).collect();
+    run_offline(&["replay"], &format!("[[aggregate]]\npipeline = '''{pipeline}'''"), &input)
 }
 
 /// The results without their timestamps.
-fn rows(output: &Output) -> Vec<Value> {
+fn rows(finished: &Finished) -> Vec<Value> {
     let row = |line: &str| {
         let mut row: Value = serde_json::from_str(line).unwrap();
         row.as_object_mut().unwrap().shift_remove("timestamp").expect("a result has a timestamp");
         row
     };
-    String::from_utf8_lossy(&output.stdout).lines().map(row).collect()
+    finished.output.lines().map(row).collect()
 }
 
 /// The order of keys counts, and so does every digit, but 1.0 is 1. A list named `set` has no order.

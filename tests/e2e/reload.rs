@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use crate::support::{
     Authority, BY_TENS, CLIENT_ID, EACH_SAMPLE, EACH_SECOND, FakeClock, HOUR, LOG_PACKETS, MARKER, Mosquitto, PASSWORD,
     Received, Relay, SecureBroker, Service, Site, Subscriber, USER, counts, noisy_sample, on_both_protocols,
-    one_per_window, sample, wait_until, without_repeats,
+    one_per_window, outline, sample, wait_until, without_repeats,
 };
 
 on_both_protocols! {
@@ -18,14 +18,6 @@ on_both_protocols! {
     reloads_that_reconnect_count_each_sample_once,
 subscriptions_follow_the_file,
     a_kill_right_after_a_reload_is_exact,
-}
-
-/// Topic, count and `partial` of each result, sorted.
-fn outline(results: Vec<Received>) -> Vec<String> {
-    let line = |it: &Received| format!("{} {}{}", it.topic, it.count(), if it.is_partial() { " partial" } else { "" });
-    let mut lines: Vec<_> = without_repeats(results).iter().map(line).collect();
-    lines.sort();
-    lines
 }
 
 #[track_caller]
@@ -212,7 +204,7 @@ fn results_that_wait_for_a_dead_uplink_go_to_the_one_that_replaces_it() {
     let mut site = Site::start(LOG_PACKETS, "5", &format!("[uplink]\nurl = 'mqtt://{dead}'\n{EACH_SAMPLE}"));
     site.results = Subscriber::connect(uplink.address, "aggregates/#");
     site.send("a", 0..100);
-    wait_until("the samples to be taken", || site.broker.process.times_logged("Received PUBACK from") >= 100);
+    wait_until("the samples to be taken", || site.broker.acknowledged_by(CLIENT_ID) >= 100);
     edit_and_reload(&mut site.service, &dead.to_string(), &uplink.address.to_string());
     assert_eq!(counts(&site.results_so_far()), [("a", 100)]);
 }

@@ -4,13 +4,9 @@
 
 mod scale_out;
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::support::WINDROW;
+use crate::support::replay_capture;
 
 /// 2026-03-10T08:00:00Z, in Unix milliseconds.
 const START: i64 = 1_773_129_600_000;
@@ -53,19 +49,12 @@ impl Replayed {
 }
 
 fn replay(settings: &str, messages: &[Message]) -> Replayed {
-    let folder = TempDir::new().unwrap();
-    let (config, capture) = (folder.path().join("windrow.toml"), folder.path().join("capture"));
     let lines = messages.iter().map(|Message { arrival, topic, payload }| {
         let tst = chrono::DateTime::from_timestamp_millis(*arrival).unwrap().to_rfc3339();
-        format!("{}\n", json!({ "tst": tst, "topic": topic, "retain": 0, "payload": payload.to_string() }))
+        json!({ "tst": tst, "topic": topic, "retain": 0, "payload": payload.to_string() })
     });
-    fs::write(&capture, lines.collect::<String>()).unwrap();
-    fs::write(&config, format!("[[aggregate]]\n{settings}")).unwrap();
-    let output = Command::new(WINDROW).args(["replay", "--capture", "-c"]).args([config, capture]).output().unwrap();
-    let log = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success(), "{log}");
-    let results = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map(|line| {
-        let line = line.unwrap();
+    let (results, log) = replay_capture(&format!("[[aggregate]]\n{settings}"), lines);
+    let results = results.into_iter().map(|line| {
         let end = chrono::DateTime::parse_from_rfc3339(line["payload"]["timestamp"].as_str().unwrap()).unwrap();
         let topic = line["topic"].as_str().unwrap().into();
         Message { arrival: end.timestamp_millis(), topic, payload: line["payload"].clone() }

@@ -7,9 +7,8 @@ use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::{Packet, Publish, SubAck, Subscribe, SubscribeReasonCode};
 use rumqttc::v5::mqttbytes::{Error, QoS};
 
-use crate::support::{PATIENCE, Service, sample, wait_until};
+use crate::support::{EACH_SAMPLE, Service, accept, sample, wait_until};
 
-const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
 const GRANTED: SubscribeReasonCode = SubscribeReasonCode::Success(QoS::AtLeastOnce);
 
 #[test]
@@ -22,14 +21,12 @@ fn a_refused_subscription_is_logged_with_its_filter() {
 }
 
 #[test]
-fn a_server_keep_alive_of_zero_turns_pings_off() {
+fn a_server_keep_alive_of_zero_leaves_our_own() {
     const SERVER_KEEP_ALIVE: u8 = 0x13;
-    let (service, listener) = start(EACH_SAMPLE);
+    let (service, listener) = start("keep_alive = '2s'");
     let mut broker = Broker::accept(&listener, &[SERVER_KEEP_ALIVE, 0, 0]);
     broker.answer_subscription(GRANTED);
-    service.wait_until_listening();
-    broker.send_sample();
-    assert_eq!(broker.next_result().topic, "aggregates/a");
+    assert!(matches!(broker.receive(), Packet::PingReq(_)));
     service.assert_stayed_connected();
 }
 
@@ -63,7 +60,6 @@ fn an_unacknowledged_result_is_sent_again_in_a_new_session() {
 
 fn start(settings: &str) -> (Service, TcpListener) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    listener.set_nonblocking(true).unwrap();
     (Service::start(listener.local_addr().unwrap(), "5", settings), listener)
 }
 
@@ -76,15 +72,7 @@ struct Broker {
 impl Broker {
     /// Takes the next connection, and answers its CONNECT with no session and these CONNACK properties.
     fn accept(listener: &TcpListener, properties: &[u8]) -> Self {
-        let mut accepted = None;
-        wait_until("the service to connect", || {
-            accepted = listener.accept().ok();
-            accepted.is_some()
-        });
-        let (stream, _) = accepted.unwrap();
-        stream.set_nonblocking(false).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let mut broker = Self { stream, unread: BytesMut::new() };
+        let mut broker = Self { stream: accept(listener), unread: BytesMut::new() };
         assert!(matches!(broker.receive(), Packet::Connect(..)));
         let length = u8::try_from(properties.len()).unwrap();
         broker.stream.write_all(&[&[0x20, 3 + length, 0, 0, length], properties].concat()).unwrap();

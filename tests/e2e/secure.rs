@@ -7,9 +7,9 @@ use std::net::{Ipv4Addr, TcpListener};
 use tempfile::NamedTempFile;
 
 use crate::support::{
-    Authority, CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, PASSWORD, PATIENCE, Publisher, SecureBroker, Service,
-    Site, Subscriber, USER, assert_exact_statistics, counts, login, noisy_sample, over_schemes, results_so_far, sample,
-    wait_until,
+    Authority, CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, PASSWORD, Publisher, SecureBroker, Service, Site,
+    Subscriber, USER, accept, assert_exact_statistics, counts, login, noisy_sample, over_schemes, results_so_far,
+    sample, wait_until,
 };
 
 over_schemes! {
@@ -223,15 +223,7 @@ fn the_handshake_offers_alpn_and_the_host_name_to_either_broker() {
 }
 
 fn first_tls_record(listener: &TcpListener) -> String {
-    listener.set_nonblocking(true).unwrap();
-    let mut accepted = None;
-    wait_until("the service to connect", || {
-        accepted = listener.accept().ok();
-        accepted.is_some()
-    });
-    let (mut stream, _) = accepted.unwrap();
-    stream.set_nonblocking(false).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut stream = accept(listener);
     let mut header = [0; 5];
     stream.read_exact(&mut header).unwrap();
     let mut record = vec![0; u16::from_be_bytes([header[3], header[4]]).into()];

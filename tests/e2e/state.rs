@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::support::{
-    BY_TENS, CLIENT_ID, EACH_SAMPLE, FakeClock, HOUR, LOG_PACKETS, MARKER, Received, Site, counts, on_both_protocols,
+    BY_TENS, CLIENT_ID, EACH_SAMPLE, FakeClock, HOUR, LOG_PACKETS, MARKER, Site, counts, on_both_protocols, outline,
     sample, without_repeats,
 };
 
@@ -49,11 +49,6 @@ fn after_a_kill_an_edit_cuts_short_only_the_aggregates_that_it_touches() {
 }
 
 fn edit_after(interrupt: fn(&mut Site)) {
-    fn summary(results: &[Received]) -> Vec<(&str, u64, bool)> {
-        let mut lines: Vec<_> = results.iter().map(|it| (it.topic.as_str(), it.count(), it.is_partial())).collect();
-        lines.sort();
-        lines
-    }
     let mut clock = FakeClock::start();
     let removed = "[[aggregate]]\nname = 'removed'\nsample_interval = '1h'";
     let settings = format!(
@@ -71,23 +66,20 @@ fn edit_after(interrupt: fn(&mut Site)) {
     site.service.edit_config("sample_count = 99", "sample_count = 7");
     site.service.start_again();
     assert_eq!(
-        summary(&site.catch_up()),
+        outline(site.catch_up()),
         [
-            ("aggregates/changed-batch/a", 3, true),
-            ("aggregates/changed-window/a", 3, true),
-            ("aggregates/removed/a", 3, true)
+            "aggregates/changed-batch/a 3 partial",
+            "aggregates/changed-window/a 3 partial",
+            "aggregates/removed/a 3 partial"
         ]
     );
 
     site.send("a", 3..10);
-    assert_eq!(
-        summary(&site.catch_up()),
-        [("aggregates/changed-batch/a", 7, false), ("aggregates/kept-batch/a", 10, false)]
-    );
+    assert_eq!(outline(site.catch_up()), ["aggregates/changed-batch/a 7", "aggregates/kept-batch/a 10"]);
     clock.step(3 * HOUR);
     assert_eq!(
-        summary(&site.catch_up()),
-        [("aggregates/changed-window/a", 7, true), ("aggregates/kept-window/a", 10, true)]
+        outline(site.catch_up()),
+        ["aggregates/changed-window/a 7 partial", "aggregates/kept-window/a 10 partial"]
     );
 }
 

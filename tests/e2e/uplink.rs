@@ -35,8 +35,7 @@ impl Gateway {
 
     /// What the service has acknowledged, the local broker never sends again.
     fn wait_until_taken(&self, samples: usize) {
-        let acknowledgement = format!("Received PUBACK from {CLIENT_ID}");
-        wait_until("the samples to be taken", || self.site.broker.process.times_logged(&acknowledgement) >= samples);
+        wait_until("the samples to be taken", || self.site.broker.acknowledged_by(CLIENT_ID) >= samples);
     }
 
     /// Brings the line up, and returns the values of the results that then arrive.

@@ -13,23 +13,6 @@ fn bench() -> Bench {
     Bench::new("sample_interval = '10s'\nignore_empty_measurements = false", EIGHT)
 }
 
-impl Bench {
-    pub fn step(&mut self, step: Millis) {
-        self.now.wall += step;
-        if self.engine.is_due(self.now) {
-            self.give(Input::Timeout);
-        }
-    }
-
-    /// A new process starts when the wall clock has moved by `downtime`.
-    pub fn restart(&mut self, downtime: Millis, resumed: bool) {
-        self.now.wall += downtime;
-        self.now.monotonic = 0;
-        self.give(Input::Started);
-        self.give(Input::Listening { resumed });
-    }
-}
-
 #[test]
 fn only_the_window_in_which_listening_began_is_partial() {
     let mut bench = Bench::new("sample_interval = '10s'", EIGHT + 1);

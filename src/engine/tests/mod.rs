@@ -7,7 +7,9 @@ mod odd_input;
 mod queries;
 mod rollups;
 mod sample_time;
+mod sparkplug;
 mod statistics;
+mod topics;
 mod windows;
 
 use std::path::Path;
@@ -101,6 +103,10 @@ impl Bench {
         self.send(&format!(r#"{{"name":"{name}","value":{value:?}}}"#));
     }
 
+    pub fn sample_at(&mut self, name: &str, time: Timestamp, value: f64) {
+        self.send(&format!(r#"{{"name":"{name}","t":{time},"value":{value:?}}}"#));
+    }
+
     /// Lets time pass, with a timeout whenever the engine asks for one.
     pub fn wait(&mut self, mut time: Millis) {
         while let Some(due) = self.engine.time_until_due(self.now).filter(|&due| due <= time) {
@@ -115,6 +121,21 @@ impl Bench {
     /// Lets time pass without telling the engine.
     pub fn jump(&mut self, time: Millis) {
         self.now = Now { monotonic: self.now.monotonic + time, wall: self.now.wall + time };
+    }
+
+    pub fn step(&mut self, step: Millis) {
+        self.now.wall += step;
+        if self.engine.is_due(self.now) {
+            self.give(Input::Timeout);
+        }
+    }
+
+    /// A new process starts when the wall clock has moved by `downtime`.
+    pub fn restart(&mut self, downtime: Millis, resumed: bool) {
+        self.now.wall += downtime;
+        self.now.monotonic = 0;
+        self.give(Input::Started);
+        self.give(Input::Listening { resumed });
     }
 
     /// The results since the last call, each as the values of `fields`, with `-` for a missing one.

@@ -15,10 +15,6 @@ const TEN_SECONDS: &str = "time_property = 't'\nsample_interval = '10s'\nkeep_pr
 const FIELDS: &[&str] = &["timestamp", "count", "partial"];
 
 impl Bench {
-    pub fn sample_at(&mut self, name: &str, time: Timestamp, value: f64) {
-        self.send(&format!(r#"{{"name":"{name}","t":{time},"value":{value:?}}}"#));
-    }
-
     fn last_rejection(&self) -> String {
         let Some(Outcome::Rejected(rejection)) = self.out.outcomes.last() else { panic!("it was not rejected") };
         rejection.to_string()

@@ -111,6 +111,9 @@ proptest! {
             prop_assert!(["timestamp", "count", "increase", "stale"].iter().all(|field| with[field] == without[field]));
             prop_assert!(is_near(with["integral"].as_f64().unwrap(), without["integral"].as_f64().unwrap()));
         }
+        // A sample well inside its window has a progress result after it.
+        let is_early = |(time, _): &(Timestamp, f64)| time % (2 * MINUTE) < MINUTE;
+        prop_assert!(!progress.is_empty() || !samples.iter().any(is_early));
         for result in &progress {
             let window = end_of(result) - end_of(result) % (2 * MINUTE)..end_of(result);
             prop_assert_eq!(&result["count"], samples.iter().filter(|(time, _)| window.contains(time)).count());

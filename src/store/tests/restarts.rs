@@ -57,7 +57,7 @@ fn filters_of_earlier_configs_are_remembered_until_the_broker_has_dropped_them()
 
 #[test]
 fn only_a_repeat_of_a_recent_message_in_the_same_session_is_skipped() {
-    let mut gateway = Gateway::new("");
+    let gateway = Gateway::new("");
     let mut store = gateway.start();
     let accepts = |gateway: &Gateway, store: &mut Store, payload: &str, id: u16, repeated: bool| {
         let mut seen = false;
@@ -80,7 +80,6 @@ fn only_a_repeat_of_a_recent_message_in_the_same_session_is_skipped() {
         store.receive(gateway.now, unrouted, Some(id), false, &mut |_, _| ());
     }
     assert!(accepts(&gateway, &mut store, "1", 1, true));
-    gateway.wait(&mut store, SECOND);
 }
 
 #[test]

@@ -4,7 +4,6 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rumqttc::{Client, MqttOptions};
 use serde_json::json;
@@ -12,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{START, assert_same, produce, reading, replay};
 use crate::support::{
-    LOG_PACKETS, Mosquitto, Process, Publisher, Received, Subscriber, WINDROW, counts, on_both_protocols,
+    LOG_PACKETS, Mosquitto, Process, Publisher, Received, Subscriber, WINDROW, counts, now_millis, on_both_protocols,
     one_per_window, sample, wait_until,
 };
 
@@ -60,7 +59,7 @@ fn resent_shares_count_once_though_the_merger_is_killed(protocol: &str) {
         }
         cluster.sensors.flush();
         if round == 1 {
-            wait_until("the merger to take the repeats", || cluster.acknowledged_by("merger") >= 4);
+            wait_until("the merger to take the repeats", || cluster.broker.acknowledged_by("merger") >= 4);
             cluster.merger.process.kill();
             cluster.merger.start_again();
         }
@@ -246,7 +245,7 @@ impl Cluster {
             let mut cluster = Self::start(protocol, 1, grace);
             let end = cluster.wait_for_last_second();
             cluster.send("before", 0..100);
-            wait_until("the worker to take its half", || cluster.acknowledged_by("worker-0") == 50);
+            wait_until("the worker to take its half", || cluster.broker.acknowledged_by("worker-0") == 50);
             cluster.workers[0].process.kill();
             (now_millis() < end).then_some(cluster)
         };
@@ -261,10 +260,6 @@ impl Cluster {
         let end = ((now_millis() + LEFT_MILLIS) / self.window_millis + 1) * self.window_millis;
         wait_until("a window's last second", || now_millis() >= end - LEFT_MILLIS);
         end
-    }
-
-    fn acknowledged_by(&self, client_id: &str) -> usize {
-        self.broker.process.times_logged(&format!("Received PUBACK from {client_id} "))
     }
 
     fn send(&mut self, group: &str, values: impl IntoIterator<Item = i64>) {
@@ -321,8 +316,4 @@ fn take_samples(results: &Subscriber, group: &str, samples: u64) -> Vec<Received
         counted += if result.name() == group { result.count() } else { 0 };
         counted >= samples
     })
-}
-
-fn now_millis() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64
 }

@@ -2,12 +2,17 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
 pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 24 * HOUR;
+
+/// By the machine's clock.
+pub fn now_millis() -> i64 {
+    UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
 
 pub struct FakeClock {
     folder: TempDir,
@@ -27,7 +32,7 @@ impl FakeClock {
 
     /// In Unix seconds.
     pub fn now(&self) -> i64 {
-        SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64 + self.offset_seconds
+        now_millis() / 1000 + self.offset_seconds
     }
 
     /// Sets it that far ahead of the machine's clock.

@@ -4,6 +4,7 @@ mod certificates;
 mod client;
 mod clock;
 mod mosquitto;
+mod offline;
 mod process;
 mod relay;
 mod samples;
@@ -17,12 +18,13 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 pub use certificates::{Authority, Identity};
 pub use client::{Publisher, Received, Subscriber};
-pub use clock::{DAY, FakeClock, HOUR};
+pub use clock::{DAY, FakeClock, HOUR, now_millis};
 pub use mosquitto::{LOG_PACKETS, Mosquitto};
+pub use offline::{Finished, replay_capture, run_offline};
 pub use process::Process;
 pub use relay::Relay;
 pub use samples::{
-    assert_exact_statistics, counts, noisy_sample, one_per_window, results_so_far, sample, without_repeats,
+    assert_exact_statistics, counts, noisy_sample, one_per_window, outline, results_so_far, sample, without_repeats,
 };
 pub(crate) use secure_broker::over_schemes;
 pub use secure_broker::{PASSWORD, SecureBroker, USER, login};
@@ -30,7 +32,7 @@ pub use service::{CLIENT_ID, Service, WINDROW};
 pub(crate) use site::on_both_protocols;
 pub use site::{BY_TENS, EACH_SAMPLE, EACH_SECOND, MARKER, Site};
 pub use tmpfs::Tmpfs;
-pub use wait::{PATIENCE, wait_until};
+pub use wait::{PATIENCE, accept, wait_until};
 
 /// A loopback address on which nothing listens.
 pub fn free_address() -> SocketAddr {

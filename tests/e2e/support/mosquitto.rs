@@ -50,6 +50,11 @@ impl Mosquitto {
         has_them
     }
 
+    /// How many messages a client has acknowledged. It needs [`LOG_PACKETS`].
+    pub fn acknowledged_by(&self, client_id: &str) -> usize {
+        self.process.times_logged(&format!("Received PUBACK from {client_id} "))
+    }
+
     /// Sessions are lost, unless the settings turn persistence on.
     pub fn restart(&mut self) {
         self.process.terminate();

@@ -66,6 +66,14 @@ pub fn counts(results: &[Received]) -> Vec<(&str, u64)> {
     counts.into_iter().collect()
 }
 
+/// Topic, count and `partial` of each result, sorted.
+pub fn outline(results: Vec<Received>) -> Vec<String> {
+    let line = |it: &Received| format!("{} {}{}", it.topic, it.count(), if it.is_partial() { " partial" } else { "" });
+    let mut lines: Vec<_> = without_repeats(results).iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
 /// Sends seeded samples in 50 groups to a service with the default topics, and holds each result to its share of them.
 pub fn assert_exact_statistics(broker: SocketAddr, samples: usize) {
     let results = Subscriber::connect(broker, "aggregates/#");
