@@ -1,4 +1,4 @@
-//! The command line: one file per command. Results go to standard output, everything else to standard error.
+//! The command line: a file or folder for each command. Results go to standard output, all else to standard error.
 
 mod asking;
 mod check;
