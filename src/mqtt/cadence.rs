@@ -19,6 +19,8 @@ const MEASURED_MESSAGES: u32 = 40;
 const SHARE: f64 = 0.75;
 /// A pause is one more wake-up, so it must save some.
 const FEWEST_MESSAGES: f64 = 2.0;
+/// Nagle's algorithm gathers for one round trip anyway.
+const FEWEST_ROUND_TRIPS: f64 = 1.5;
 /// A read that was full divides the pause by this, so that all further pauses of a surge add up to little.
 const BACK_OFF: u32 = 8;
 /// A pause under this only shrinks by a share. Such a rate is about the broker's own limit, where a full read is no sign
@@ -118,9 +120,10 @@ impl Cadence {
 
     /// By the rates that were measured over `elapsed`.
     fn choose_interval(&mut self, known_window: u32, is_cautious: bool, elapsed: Duration) {
+        let shortest = self.round_trip.unwrap_or_default().mul_f64(FEWEST_ROUND_TRIPS);
         let worthwhile = |time: Duration| {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
-            if gathered >= FEWEST_MESSAGES { time } else { Duration::ZERO }
+            if gathered >= FEWEST_MESSAGES && time >= shortest { time } else { Duration::ZERO }
         };
         let wanted = self.time_to_gather(SHARE * f64::from(self.largest_window), elapsed);
         let safe = self.time_to_gather(CAUTIOUS_SHARE * f64::from(known_window), elapsed).min(wanted);
@@ -141,7 +144,7 @@ impl Cadence {
         // An empty measurement gives infinity or NaN, and `min` passes over both.
         let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
         let seconds = (elapsed.as_secs_f64() * room).min(LONGEST_PAUSE.as_secs_f64());
-        Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE + self.round_trip.unwrap_or_default())
+        Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE)
     }
 }
 
@@ -221,6 +224,17 @@ mod tests {
                 let reads = run(window, window as u32, broker, evenly(1000, 0..10)).reads;
                 assert!(reads * least_batch <= 10_000, "{broker:?}, {window}: {reads} reads");
             }
+        }
+    }
+
+    #[test]
+    fn a_pause_is_made_only_if_it_is_well_over_a_round_trip() {
+        for (round_trip, is_paused) in [(4, true), (7, false)] {
+            let start = Instant::now();
+            let mut cadence = Cadence::new(8192, 65_536, Some(Duration::from_millis(round_trip)), start);
+            let at = start + Duration::from_millis(100);
+            cadence.has_read(Batch { messages: 100, to_acknowledge: 100, bytes: 13_000, was_cut_short: false }, at);
+            assert_eq!(cadence.take_pause(at).is_some(), is_paused, "{round_trip} ms");
         }
     }
 
