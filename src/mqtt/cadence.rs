@@ -32,6 +32,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 /// After a read that may have shown the window's size, pauses keep within that for this long.
 const CAUTION: Duration = Duration::from_secs(2);
 const CAUTIOUS_SHARE: f64 = 0.9;
+/// Two batches vary by more than one does.
+const REMOTE_SHARE: f64 = 0.8;
 
 /// What one read brought.
 #[derive(Clone, Copy, Default)]
@@ -126,7 +128,8 @@ impl Cadence {
             if gathered >= FEWEST_MESSAGES && time >= shortest { time } else { Duration::ZERO }
         };
         let wanted = self.time_to_gather(SHARE * f64::from(self.largest_window), elapsed);
-        let safe = self.time_to_gather(CAUTIOUS_SHARE * f64::from(known_window), elapsed).min(wanted);
+        let share = self.round_trip.map_or(CAUTIOUS_SHARE, |_| REMOTE_SHARE);
+        let safe = self.time_to_gather(share * f64::from(known_window), elapsed).min(wanted);
         self.interval = match self.round_trip {
             None => worthwhile(if is_cautious { safe } else { wanted }),
             Some(_) if is_cautious || worthwhile(wanted / 2) <= safe / 2 => worthwhile(safe / 2),
@@ -220,8 +223,10 @@ mod tests {
     #[test]
     fn a_remote_broker_is_read_in_batches_of_half_the_size() {
         for broker in [Broker::Remote, Broker::RemoteWithNagle] {
-            for (window, least_batch) in [(8192, 7), (20, 5)] {
-                let reads = run(window, window as u32, broker, evenly(1000, 0..10)).reads;
+            for (window, least_batch) in [(8192, 6), (20, 4)] {
+                let mut random = fastrand::Rng::with_seed(1);
+                let arrivals = evenly(1000, 0..10).map(|micros| micros + random.u64(..900));
+                let reads = run(window, window as u32, broker, arrivals).reads;
                 assert!(reads * least_batch <= 10_000, "{broker:?}, {window}: {reads} reads");
             }
         }
