@@ -9,8 +9,8 @@ use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::support::{
-    CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, Mosquitto, Publisher, Service, Site, assert_exact_statistics,
-    counts, free_address, now_millis, on_both_protocols, sample, wait_until,
+    CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, MARKER, Mosquitto, Publisher, Service, Site,
+    assert_exact_statistics, counts, free_address, now_millis, on_both_protocols, sample, wait_until,
 };
 
 on_both_protocols! {
@@ -45,12 +45,16 @@ fn twenty_thousand_samples_give_exact_statistics(protocol: &str) {
 
 fn a_hundred_thousand_results_of_one_window_arrive_in_order(protocol: &str) {
     // By their own time all are in one window, however slowly they come, and the last sample closes it.
-    let mut site = Site::start("", protocol, "[[aggregate]]\ntime_property = 'at'\ngrace = '1h'");
+    let mut site = Site::start("", protocol, &format!("{MARKER}\n[[aggregate]]\ntime_property = 'at'\ngrace = '1h'"));
     let now = now_millis() / 1000;
     let names: Vec<_> = (0..100_000).map(|number| format!("{number:05}")).collect();
-    for (name, at) in names.iter().rev().map(|name| (name.as_str(), now - 7200)).chain([("last", now)]) {
-        site.sensors.publish("sensors/a", json!({"name": name, "value": 1, "at": at}).to_string());
+    let sample_at = |name: &str, at: i64| json!({"name": name, "value": 1, "at": at}).to_string();
+    // In parts, so that no wait covers all the work, which takes a busy machine minutes.
+    for part in names.rchunks(10_000) {
+        part.iter().rev().for_each(|name| site.sensors.publish("sensors/a", sample_at(name, now - 7200)));
+        assert!(site.catch_up().is_empty());
     }
+    site.sensors.publish("sensors/a", sample_at("last", now));
     let first = site.results.next();
     assert_eq!(first.name(), names[0]);
     for name in &names[1..] {
