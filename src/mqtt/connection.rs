@@ -33,7 +33,6 @@ const MAX_UNSENT_FOR_RESULTS: usize = 64 * 1024;
 const MAX_UNSENT_FOR_READING: usize = 1024 * 1024;
 /// The lowest limit among the large cloud brokers, which on 3.1.1 cannot announce it.
 const MAX_IN_FLIGHT: usize = 100;
-const LARGEST_PACKET: usize = 256 * 1024 * 1024;
 
 pub enum Incoming {
     /// Pass its packet id to [`Connection::acknowledge`].
@@ -84,7 +83,7 @@ impl Connection {
             socket,
             protocol,
             session_present: false,
-            limits: Limits { in_flight: MAX_IN_FLIGHT, packet_bytes: LARGEST_PACKET, qos_1: true, retain: true },
+            limits: Limits { in_flight: MAX_IN_FLIGHT, packet_bytes: usize::MAX, qos_1: true, retain: true },
             decoder: Decoder::new(protocol, options.max_payload_bytes as usize),
             inlet: Inlet::new(wire, protocol),
             unsent: BytesMut::new(),
@@ -109,7 +108,7 @@ impl Connection {
         if let Some(server) = properties {
             connection.limits = Limits {
                 in_flight: server.receive_max.map_or(MAX_IN_FLIGHT, usize::from).clamp(1, MAX_IN_FLIGHT),
-                packet_bytes: server.max_packet_size.map_or(LARGEST_PACKET, |bytes| bytes as usize),
+                packet_bytes: server.max_packet_size.map_or(usize::MAX, |bytes| bytes as usize),
                 qos_1: server.max_qos != Some(0),
                 retain: server.retain_available != Some(0),
             };
@@ -178,9 +177,9 @@ impl Connection {
         self.in_flight.count() < self.limits.in_flight && self.unsent.len() < MAX_UNSENT_FOR_RESULTS
     }
 
-    /// `id` is asked for only if the protocol can carry it.
-    pub fn publish(&mut self, sequence: u64, result: Publication<'_>, id: impl FnOnce() -> String) {
-        self.send(Some(sequence), result, (self.protocol == Protocol::V5).then(id).as_deref());
+    /// Only MQTT 5 carries the `id`.
+    pub fn publish(&mut self, sequence: u64, result: Publication<'_>, id: &str) {
+        self.send(Some(sequence), result, Some(id));
     }
 
     /// A message about the service itself, which is sent once and not again.

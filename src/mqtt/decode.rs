@@ -17,7 +17,7 @@ use crate::{
 const LONGEST_HEAD: usize = 128 * 1024;
 
 const CONNACK: u8 = 2;
-const PUBLISH: u8 = 3;
+pub const PUBLISH: u8 = 3;
 const PUBACK: u8 = 4;
 const SUBACK: u8 = 9;
 const UNSUBACK: u8 = 11;

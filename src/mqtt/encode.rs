@@ -6,7 +6,7 @@ use rumqttc::{
     v5::mqttbytes::{QoS as QoS5, v5},
 };
 
-use super::Options;
+use super::{Options, decode::PUBLISH};
 use crate::{
     config::Protocol,
     model::{
@@ -22,7 +22,6 @@ const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
 /// The user property that carries a result's id.
 const ID_PROPERTY: &str = "id";
 const USER_PROPERTY: u8 = 0x26;
-const PUBLISH: u8 = 0x30;
 /// Of a packet without its first byte and its length.
 const LONGEST_BODY: usize = (1 << 28) - 1;
 pub const ONLINE: &str = "online";
@@ -107,7 +106,7 @@ pub fn publish(
     if length > LONGEST_BODY || 1 + variable_integer(length).count() + length > max_bytes {
         return false;
     }
-    out.put_u8(PUBLISH | u8::from(at_least_once) << 1 | u8::from(retain));
+    out.put_u8(PUBLISH << 4 | u8::from(at_least_once) << 1 | u8::from(retain));
     variable_integer(length).for_each(|byte| out.put_u8(byte));
     put_text(topic, out);
     if at_least_once {

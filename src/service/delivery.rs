@@ -2,6 +2,8 @@
 //!
 //! The outbox alone knows what is undelivered: after any trouble, sending starts again at its oldest result.
 
+use std::fmt::Write;
+
 use tracing::warn;
 
 use super::{pace::Pace, throttle::Throttle};
@@ -21,6 +23,7 @@ const PAUSE_AFTER_REFUSAL: Millis = SECOND;
 
 pub struct Delivery {
     pace: Pace,
+    ids: Ids,
     stopping: bool,
     /// The sequence number to send next.
     next: u64,
@@ -44,6 +47,7 @@ impl Delivery {
     pub fn new(max_rate: Option<f64>, store: &Store) -> Self {
         Delivery {
             pace: Pace::new(max_rate),
+            ids: Ids::new(store.producer()),
             stopping: false,
             next: 0,
             rewinding: false,
@@ -77,7 +81,6 @@ impl Delivery {
         if self.rewinding && connection.results_in_flight() == 0 {
             (self.rewinding, self.next) = (false, 0);
         }
-        let producer = store.producer();
         while !self.rewinding && !self.stopping && connection.can_publish() {
             let Waiting { sequence, result } = store.next_result(self.next, now)?;
             if sequence < self.singly_until && connection.results_in_flight() > 0 {
@@ -89,9 +92,7 @@ impl Delivery {
             if let Err(next_turn) = self.pace.take_turn(now.monotonic) {
                 return Some(next_turn);
             }
-            // The checksum keeps ids apart where damage or a full disk has made sequence numbers repeat.
-            let id = || format!("{producer:016x}-{sequence}-{:08x}", crc32fast::hash(result.payload));
-            connection.publish(sequence, result, id);
+            connection.publish(sequence, result, self.ids.make(sequence, result.payload));
             self.next = sequence + 1;
         }
         None
@@ -172,5 +173,25 @@ impl Delivery {
     fn remove(&mut self, sequence: u64, store: &mut Store) -> u64 {
         self.strikes = 0;
         store.settle(sequence).into()
+    }
+}
+
+/// Spells the id of each result in the same space.
+struct Ids {
+    text: String,
+    prefix_bytes: usize,
+}
+
+impl Ids {
+    fn new(producer: u64) -> Self {
+        let text = format!("{producer:016x}-");
+        Ids { prefix_bytes: text.len(), text }
+    }
+
+    /// The checksum keeps ids apart where damage or a full disk has made sequence numbers repeat.
+    fn make(&mut self, sequence: u64, payload: &[u8]) -> &str {
+        self.text.truncate(self.prefix_bytes);
+        write!(self.text, "{sequence}-{:08x}", crc32fast::hash(payload)).expect("a String takes every write");
+        &self.text
     }
 }

@@ -15,6 +15,7 @@ mod folder;
 mod journal;
 mod outbox;
 mod packing;
+mod page;
 mod record;
 mod recovery;
 mod redelivery;
@@ -34,7 +35,8 @@ pub use self::{
     disk::{Disk, RealDisk},
     durability::Synced,
     folder::OpenError,
-    outbox::{Dropped, Waiting},
+    outbox::Dropped,
+    page::Waiting,
 };
 use crate::{
     config::{Config, Storage},

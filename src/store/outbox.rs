@@ -5,34 +5,19 @@
 
 use std::{collections::VecDeque, io};
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     database::{Database, Extent, Writer},
-    packing::{damage, pack, unpack},
+    packing::unpack,
+    page::{Page, Waiting},
     scaled,
 };
-use crate::model::message::{Publication, Qos};
+use crate::model::message::Publication;
 
 const BATCH_BYTES: u64 = scaled(64 * 1024);
 /// This many compressed bytes in memory go to the database together.
 const SPILL_BYTES: u64 = scaled(1024 * 1024);
 /// While the disk takes no writes, the outbox is full at this many.
 const MAX_BYTES_IN_MEMORY: u64 = 32 * 1024 * 1024;
-
-#[derive(Serialize, Deserialize)]
-struct Entry<'a> {
-    at_least_once: bool,
-    retain: bool,
-    topic: &'a str,
-    #[serde(with = "serde_bytes")]
-    payload: &'a [u8],
-}
-
-pub struct Waiting<'a> {
-    pub sequence: u64,
-    pub result: Publication<'a>,
-}
 
 /// Numbers of results that will never be sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,40 +30,6 @@ struct Batch {
     extent: Extent,
     /// `None` once it is in the database.
     packed: Option<Vec<u8>>,
-}
-
-/// A batch as plain entries, and where each begins.
-#[derive(Default)]
-struct Page {
-    first: u64,
-    bytes: Vec<u8>,
-    starts: Vec<usize>,
-}
-
-impl Page {
-    fn unpack(extent: Extent, packed: &[u8]) -> io::Result<Self> {
-        let (bytes, mut starts) = (unpack(packed)?, Vec::new());
-        let mut start = 0;
-        while start < bytes.len() {
-            starts.push(start);
-            let entry: Entry<'_> = rmp_serde::from_slice(&bytes[start..]).map_err(damage)?;
-            // The payload is borrowed from `bytes`, and ends the entry.
-            start = entry.payload.as_ptr_range().end.addr() - bytes.as_ptr().addr();
-        }
-        let page = Page { first: extent.first, bytes, starts };
-        if page.extent() == extent { Ok(page) } else { Err(damage("it does not match its row")) }
-    }
-
-    fn extent(&self) -> Extent {
-        Extent { first: self.first, count: self.starts.len() as u64, bytes: self.bytes.len() as u64 }
-    }
-
-    fn get(&self, sequence: u64) -> Option<Waiting<'_>> {
-        let start = *self.starts.get(usize::try_from(sequence.checked_sub(self.first)?).ok()?)?;
-        let Entry { at_least_once, retain, topic, payload } = rmp_serde::from_slice(&self.bytes[start..]).ok()?;
-        let qos = if at_least_once { Qos::AtLeastOnce } else { Qos::AtMostOnce };
-        Some(Waiting { sequence, result: Publication { topic, payload, qos, retain } })
-    }
 }
 
 pub struct Outbox {
@@ -102,6 +53,8 @@ impl Outbox {
     /// `stored` are the batches in the database, of which those in `waiting` are still to be sent.
     pub fn new(max_bytes: u64, waiting: std::ops::Range<u64>, stored: &[Extent]) -> Self {
         let stored = stored.iter().filter(|extent| extent.end() > waiting.start && extent.end() <= waiting.end);
+        let mut filling = Page::default();
+        filling.restart(waiting.end);
         Outbox {
             max_bytes,
             // Batches are deleted only once they are settled.
@@ -110,7 +63,7 @@ impl Outbox {
             batches: stored.map(|&extent| Batch { extent, packed: None }).collect(),
             bytes_in_memory: 0,
             spill_at: SPILL_BYTES,
-            filling: Page { first: waiting.end, ..Page::default() },
+            filling,
             reading: Page::default(),
             dropped: Dropped::default(),
         }
@@ -138,13 +91,10 @@ impl Outbox {
 
     /// A full outbox drops its oldest batch, which is at most a sixteenth of it.
     pub fn push(&mut self, result: Publication<'_>, database: &mut Database) {
-        let Publication { topic, payload, qos, retain } = result;
         if self.filling.extent().bytes >= BATCH_BYTES.min(self.max_bytes / 16) {
             self.seal();
         }
-        self.filling.starts.push(self.filling.bytes.len());
-        let entry = Entry { at_least_once: qos == Qos::AtLeastOnce, retain, topic, payload };
-        rmp_serde::encode::write(&mut self.filling.bytes, &entry).expect("a Vec takes every write");
+        self.filling.push(result);
         while self.bytes() > self.max_bytes && !self.batches.is_empty() {
             self.drop_batch(0);
         }
@@ -165,7 +115,7 @@ impl Outbox {
         loop {
             let index = self.batches.partition_point(|batch| batch.extent.end() <= from);
             let Some(Batch { extent, packed }) = self.batches.get(index) else {
-                return self.filling.get(from.max(self.filling.first));
+                return self.filling.get(from);
             };
             if self.reading.extent() != *extent {
                 let page = match packed {
@@ -181,7 +131,7 @@ impl Outbox {
                     }
                 }
             }
-            return self.reading.get(from.max(self.reading.first));
+            return self.reading.get(from);
         }
     }
 
@@ -191,9 +141,7 @@ impl Outbox {
             self.remove_batch(0);
         }
         if self.is_empty() {
-            self.filling.first = self.first;
-            self.filling.bytes.clear();
-            self.filling.starts.clear();
+            self.filling.restart(self.first);
         }
     }
 
@@ -201,11 +149,11 @@ impl Outbox {
     pub fn seal(&mut self) {
         let extent = self.filling.extent();
         if extent.count > 0 {
-            let packed = pack(&self.filling.bytes);
+            let packed = self.filling.pack();
             self.batched_bytes += extent.bytes;
             self.bytes_in_memory += packed.len() as u64;
             self.batches.push_back(Batch { extent, packed: Some(packed) });
-            self.filling = Page { first: extent.end(), ..Page::default() };
+            self.filling.restart(extent.end());
         }
     }
 

@@ -13,6 +13,8 @@ use super::{Entries, Json};
 pub const MAX_DEPTH: usize = 64;
 /// For what we wrote ourselves, where a pipeline may have wrapped a message in further levels.
 const MAX_OWN_DEPTH: usize = 120;
+/// Of a message.
+const USUAL_KEYS: usize = 8;
 
 impl<'a> Json<'a> {
     /// An error of category `Data` means that the text is nested too deeply.
@@ -27,7 +29,7 @@ impl<'a> Json<'a> {
 
     fn parse_within(text: &'a str, depth: usize) -> serde_json::Result<Self> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
-        let json = Level(depth).deserialize(&mut deserializer)?;
+        let json = Level { left: depth, usual_keys: USUAL_KEYS }.deserialize(&mut deserializer)?;
         deserializer.end()?;
         Ok(json)
     }
@@ -36,17 +38,22 @@ impl<'a> Json<'a> {
 /// Borrows nothing, so that it can come from a config or from stored state.
 impl<'de> Deserialize<'de> for Json<'_> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Level(4 * MAX_OWN_DEPTH).deserialize(deserializer).map(|json| json.owned())
+        Level { left: 4 * MAX_OWN_DEPTH, usual_keys: 0 }.deserialize(deserializer).map(|json| json.owned())
     }
 }
 
-/// Reads one value, with this many levels of nesting left.
+/// Reads one value.
 #[derive(Clone, Copy)]
-struct Level(usize);
+struct Level {
+    /// Levels of nesting.
+    left: usize,
+    /// An object here starts with room for these.
+    usual_keys: usize,
+}
 
 impl Level {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        self.0.checked_sub(1).map(Level).ok_or_else(|| E::custom("nested too deeply"))
+        self.left.checked_sub(1).map(|left| Level { left, usual_keys: 0 }).ok_or_else(|| E::custom("nested too deeply"))
     }
 }
 
@@ -108,7 +115,7 @@ impl<'de> Visitor<'de> for Level {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {
         let inner = self.deeper()?;
-        let mut entries = Vec::with_capacity(if self.0 == MAX_DEPTH { 8 } else { 0 });
+        let mut entries = Vec::with_capacity(self.usual_keys);
         while let Some((key, value)) = access.next_entry_seed(inner, inner)? {
             let Json::Text(key) = key else { return Err(de::Error::custom("a key is not text")) };
             if entries.capacity() == 0 {
