@@ -2,11 +2,11 @@
 //!
 //! The outbox alone knows what is undelivered: after any trouble, sending starts again at its oldest result.
 
-use std::fmt::Write;
+use std::{fmt::Write, time::Duration};
 
 use tracing::warn;
 
-use super::{pace::Pace, throttle::Throttle};
+use super::{pace::Pace, throttle::Throttle, turnaround::Turnaround};
 use crate::{
     model::{
         text::Quoted,
@@ -24,6 +24,7 @@ const PAUSE_AFTER_REFUSAL: Millis = SECOND;
 pub struct Delivery {
     pace: Pace,
     ids: Ids,
+    turnaround: Turnaround,
     stopping: bool,
     /// The sequence number to send next.
     next: u64,
@@ -48,6 +49,7 @@ impl Delivery {
         Delivery {
             pace: Pace::new(max_rate),
             ids: Ids::new(store.producer()),
+            turnaround: Turnaround::new(),
             stopping: false,
             next: 0,
             rewinding: false,
@@ -78,6 +80,7 @@ impl Delivery {
 
     /// Publishes what may go now. Returns when to call again, if only time stands in the way.
     pub fn send(&mut self, store: &mut Store, connection: &mut Connection, now: Now) -> Option<Millis> {
+        self.turnaround.has_woken(connection.results_in_flight() == 0);
         if self.rewinding && connection.results_in_flight() == 0 {
             (self.rewinding, self.next) = (false, 0);
         }
@@ -95,7 +98,15 @@ impl Delivery {
             connection.publish(sequence, result, self.ids.make(sequence, result.payload));
             self.next = sequence + 1;
         }
+        if !connection.can_publish() {
+            self.turnaround.has_filled_window();
+        }
         None
+    }
+
+    /// How long to leave the broker alone, if the last [`Delivery::send`] left it with all that it takes.
+    pub fn time_for_answers(&self) -> Option<Duration> {
+        self.turnaround.pause()
     }
 
     pub fn has_unsent(&self, store: &Store) -> bool {

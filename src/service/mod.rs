@@ -19,6 +19,7 @@ mod subscriptions;
 mod systemd;
 mod tally;
 mod throttle;
+mod turnaround;
 
 use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -49,7 +50,7 @@ use crate::{
 
 /// A step of the wall clock wakes no timer, so it is looked for this often while a window is open.
 const CLOCK_CHECK: Millis = SECOND;
-/// Long enough to gather a broker's answers, and short enough that mosquitto's 20 places carry 30,000 results a second.
+/// A pause keeps the end of a sync, and an uplink's answers, from being seen. It is this short while a result waits.
 const PAUSE_AMID_RESULTS: Duration = Duration::from_micros(500);
 /// How long a stop waits for each of: results on their way, and the brokers' goodbyes.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
@@ -95,8 +96,7 @@ enum Role {
 
 struct Outlook {
     next_work_in: Option<Duration>,
-    /// A result waits for a sync or for the broker's answers, which a pause would keep from being seen.
-    is_result_held_up: bool,
+    longest_pause: Duration,
 }
 
 struct Service {
@@ -145,9 +145,7 @@ impl Service {
 
     /// Does what is due, then waits for one thing to happen and handles it. Cancel-safe.
     async fn turn(&mut self) {
-        let Outlook { next_work_in, is_result_held_up } = self.do_due_work();
-        let longest_pause = if is_result_held_up { PAUSE_AMID_RESULTS } else { Duration::MAX };
-        let longest_pause = longest_pause.min(next_work_in.unwrap_or(Duration::MAX));
+        let Outlook { next_work_in, longest_pause } = self.do_due_work();
         let deadline = next_work_in.map(|time| Instant::now() + time);
         let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait(Duration::ZERO));
         // The source comes last, since in a flood it is always ready.
@@ -187,10 +185,13 @@ impl Service {
         let deadlines = [send_at, store_at, self.tally.review_at(), self.systemd.feed_watchdog(now.monotonic)]
             .into_iter()
             .flatten();
-        Outlook {
-            next_work_in: deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration),
-            is_result_held_up: is_connected && send_at.is_none() && self.delivery.has_unsent(&self.store),
-        }
+        let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
+        let longest_pause = match self.delivery.time_for_answers() {
+            _ if !is_connected || send_at.is_some() || !self.delivery.has_unsent(&self.store) => Duration::MAX,
+            Some(time) if self.uplink.is_none() => time,
+            _ => PAUSE_AMID_RESULTS,
+        };
+        Outlook { next_work_in, longest_pause: longest_pause.min(next_work_in.unwrap_or(Duration::MAX)) }
     }
 
     fn give(&mut self, now: Now, input: Input<'_>) {
