@@ -8,6 +8,9 @@
 //! Under Nagle's algorithm a broker on another machine sends nothing until it hears from us. A message may then wait
 //! two pauses, and two batches share the window, so pauses are halved. Those could never show that the window holds
 //! two, so now and then one is whole: a probe.
+//!
+//! A broker on this machine hears from us at once, and what it held back is part of the same read. Now and then it comes
+//! just too late, so a read that brings much less than expected shortens the next pause.
 
 use std::time::{Duration, Instant};
 
@@ -34,6 +37,8 @@ const CAUTION: Duration = Duration::from_secs(2);
 const CAUTIOUS_SHARE: f64 = 0.9;
 /// Two batches vary by more than one does.
 const REMOTE_SHARE: f64 = 0.8;
+/// A read may fall short by this share of a pause by chance. Such a wait is still within 25 ms, and within the window.
+const CHANCE_SHORTFALL: f64 = 0.15;
 
 /// What one read brought.
 #[derive(Clone, Copy, Default)]
@@ -60,6 +65,10 @@ pub struct Cadence {
     /// From one read to the next.
     interval: Duration,
     last_read: Instant,
+    /// From one message to the next.
+    spacing: Duration,
+    /// The next pause is shorter by this: how long what the last read lacked may have waited already.
+    overdue: Duration,
     /// Since the last read, or as good as: what that read left behind is not to wait again.
     has_paused: bool,
     is_probing: bool,
@@ -78,12 +87,17 @@ impl Cadence {
             cautious_until: now,
             interval: Duration::ZERO,
             last_read: now,
+            spacing: Duration::ZERO,
+            overdue: Duration::ZERO,
             has_paused: false,
             is_probing: false,
         }
     }
 
     pub fn has_read(&mut self, batch: Batch, at: Instant) {
+        let overdue = self.shortfall(batch, at);
+        // Only the next read tells whether the rate has fallen.
+        let is_in_doubt = std::mem::replace(&mut self.overdue, overdue).is_zero() && !overdue.is_zero();
         let known_window = self.largest_batch.clamp(1, self.largest_window);
         let previous = std::mem::replace(&mut self.previous_batch, batch.to_acknowledge);
         let in_window = batch.to_acknowledge + self.round_trip.map_or(0, |_| previous);
@@ -102,7 +116,7 @@ impl Cadence {
             let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
             self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
             self.has_paused = batch.was_cut_short;
-        } else if elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES {
+        } else if !is_in_doubt && (elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES) {
             self.choose_interval(known_window, at < self.cautious_until, elapsed);
         } else {
             return;
@@ -114,14 +128,24 @@ impl Cadence {
 
     /// When to read next, if not at once. There is at most one pause after each read.
     pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
-        let end = self.last_read + self.interval;
+        let end = self.last_read + self.interval.saturating_sub(self.overdue);
         let is_due = !self.has_paused && end >= now + SHORTEST_PAUSE;
         self.has_paused |= is_due;
         is_due.then_some(end)
     }
 
+    /// The part of the last pause that the messages of `batch` do not account for.
+    fn shortfall(&self, batch: Batch, at: Instant) -> Duration {
+        if !self.has_paused || self.round_trip.is_some() || self.interval < SHORT_PAUSE {
+            return Duration::ZERO;
+        }
+        let accounted_for = self.spacing * batch.messages + self.interval.mul_f64(CHANCE_SHORTFALL);
+        self.interval.min(at - self.last_read).saturating_sub(accounted_for)
+    }
+
     /// By the rates that were measured over `elapsed`.
     fn choose_interval(&mut self, known_window: u32, is_cautious: bool, elapsed: Duration) {
+        self.spacing = elapsed / self.measured.messages.max(1);
         let shortest = self.round_trip.unwrap_or_default().mul_f64(FEWEST_ROUND_TRIPS);
         let worthwhile = |time: Duration| {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
@@ -167,6 +191,8 @@ mod tests {
     #[derive(Clone, Copy, Debug, PartialEq)]
     enum Broker {
         Local,
+        /// Now and then, all but the first message of a pause miss the read.
+        LocalWithLapses,
         Remote,
         RemoteWithNagle,
     }
@@ -175,11 +201,9 @@ mod tests {
     fn run(window: usize, largest_window: u32, broker: Broker, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
         let start = Instant::now();
         let arrivals: Vec<_> = arrival_micros.into_iter().map(|micros| start + Duration::from_micros(micros)).collect();
-        let (mut cadence, mut now, mut unread) = (
-            Cadence::new(largest_window, 65_536, (broker != Broker::Local).then_some(Duration::ZERO), start),
-            start,
-            &arrivals[..],
-        );
+        let is_remote = matches!(broker, Broker::Remote | Broker::RemoteWithNagle);
+        let (mut cadence, mut now, mut unread) =
+            (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
         let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0 };
         let mut previous = 0;
         while let Some(&oldest) = unread.first() {
@@ -192,6 +216,9 @@ mod tests {
                 // Nagle's algorithm has let out only what was ready when we last answered.
                 count =
                     unread.partition_point(|arrival| *arrival <= answered_at).min(window - previous).clamp(1, count);
+            }
+            if broker == Broker::LocalWithLapses && pause.is_some() && run.reads % 47 == 46 {
+                count = 1;
             }
             previous = count;
             let messages = count as u32;
@@ -217,6 +244,16 @@ mod tests {
             let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
             assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
             assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
+        }
+    }
+
+    #[test]
+    fn messages_that_miss_a_read_do_not_wait_for_a_second_whole_pause() {
+        let rates = [200, 500, 800, 1000, 3000, 10_000];
+        for (window, rate) in [20, 8192].into_iter().flat_map(|window| rates.map(|rate| (window, rate))) {
+            let run = run(window, window as u32, Broker::LocalWithLapses, evenly(rate, 0..10));
+            assert!(run.longest_delay <= Duration::from_millis(25), "{window}, {rate}: {:?}", run.longest_delay);
+            assert_eq!(run.starved, 0, "{window}, {rate}");
         }
     }
 
