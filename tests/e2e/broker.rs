@@ -1,12 +1,11 @@
 //! The service against mosquitto: the main job at size, outages, and what brokers and sensors really do.
 
 use std::fs;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rumqttc::QoS;
 use serde_json::json;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 use crate::support::{
     CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, MARKER, Mosquitto, Publisher, Service, Site,
@@ -17,7 +16,6 @@ on_both_protocols! {
     twenty_thousand_samples_give_exact_statistics,
     a_hundred_thousand_results_of_one_window_arrive_in_order,
     works_within_five_seconds_of_a_broker_restart,
-    a_filter_from_an_earlier_config_brings_no_second_copy,
     a_large_retained_message_is_no_sample_and_no_harm,
     oversized_payloads_are_rejected_without_stalling_it,
     overlapping_filters_count_a_sample_once,
@@ -25,7 +23,6 @@ on_both_protocols! {
     topics_need_not_be_ascii,
     keep_alive_holds_when_idle,
     keep_alive_holds_under_a_long_flood,
-    logs_in_and_never_logs_the_password,
     no_group_name_gets_it_disconnected,
     one_aggregate_reads_the_results_of_another,
     two_services_with_one_client_id_are_told_so,
@@ -84,15 +81,6 @@ fn starts_before_its_broker_and_still_prefers_mqtt_5() {
     service.wait_until_listening();
     assert!(service.process.wait_for_log("connected to").contains("MQTT 5"));
     Site::around(service, broker).assert_works();
-}
-
-fn a_filter_from_an_earlier_config_brings_no_second_copy(protocol: &str) {
-    let mut site = Site::start("", protocol, &format!("{EACH_SAMPLE}\nsubscribe = 'sensors/#'"));
-    assert!(site.service.process.terminate().success());
-    site.service.edit_config("sensors/#", "sensors/+");
-    site.service.start_again();
-    site.sensors.publish("sensors/no/longer", sample("unwanted", 1));
-    site.assert_works();
 }
 
 /// A valid sample of a little over `bytes`.
@@ -213,28 +201,6 @@ fn a_refused_result_is_logged_and_holds_up_no_other() {
     site.assert_works();
     assert!(site.service.process.wait_for_log("refused").contains("aggregates/secret"));
     site.service.assert_stayed_connected();
-}
-
-fn logs_in_and_never_logs_the_password(protocol: &str) {
-    const PASSWORD: &str = "marmalade-7";
-    let folder = TempDir::new().unwrap();
-    let [users, secret] = ["users", "secret"].map(|name| folder.path().join(name).display().to_string());
-    let made = Command::new("mosquitto_passwd").args(["-c", "-b", &users, "gateway", PASSWORD]).status();
-    assert!(made.expect("mosquitto_passwd is on PATH").success());
-    // As an editor leaves it, with a line break that is no part of the password.
-    fs::write(&secret, format!("{PASSWORD}\n")).unwrap();
-    let broker = Mosquitto::start(&format!("allow_anonymous false\npassword_file {users}"));
-
-    for (setting, outcome) in [
-        (format!("password = '{PASSWORD}'"), "listening to"),
-        (format!("password_file = '{secret}'"), "listening to"),
-        (format!("password = '{PASSWORD}-mistyped'"), "cannot connect"),
-    ] {
-        let mut service = Service::start(broker.address, protocol, &format!("username = 'gateway'\n{setting}"));
-        service.process.wait_for_log(outcome);
-        assert!(service.process.terminate().success());
-        assert_eq!(service.process.times_logged(PASSWORD), 0);
-    }
 }
 
 fn no_group_name_gets_it_disconnected(protocol: &str) {

@@ -6,10 +6,37 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Authority, PASSWORD, SecureBroker, Service, USER, WINDROW, login, over_schemes};
+use crate::support::{
+    Authority, Mosquitto, PASSWORD, SecureBroker, Service, USER, WINDROW, login, on_both_protocols, over_schemes,
+};
 
 over_schemes! {
     no_log_check_or_status_shows_a_password_or_a_query: ws wss,
+}
+
+on_both_protocols! {
+    logs_in_and_never_logs_the_password,
+}
+
+fn logs_in_and_never_logs_the_password(protocol: &str) {
+    let folder = TempDir::new().unwrap();
+    let [users, secret] = ["users", "secret"].map(|name| folder.path().join(name).display().to_string());
+    let made = Command::new("mosquitto_passwd").args(["-c", "-b", &users, USER, PASSWORD]).status();
+    assert!(made.expect("mosquitto_passwd is on PATH").success());
+    // As an editor leaves it, with a line break that is no part of the password.
+    fs::write(&secret, format!("{PASSWORD}\n")).unwrap();
+    let broker = Mosquitto::start(&format!("allow_anonymous false\npassword_file {users}"));
+
+    for (setting, outcome) in [
+        (format!("password = '{PASSWORD}'"), "listening to"),
+        (format!("password_file = '{secret}'"), "listening to"),
+        (format!("password = '{PASSWORD}-mistyped'"), "cannot connect"),
+    ] {
+        let mut service = Service::start(broker.address, protocol, &format!("username = '{USER}'\n{setting}"));
+        service.process.wait_for_log(outcome);
+        assert!(service.process.terminate().success());
+        assert_eq!(service.process.times_logged(PASSWORD), 0);
+    }
 }
 
 fn no_log_check_or_status_shows_a_password_or_a_query(scheme: &'static str) {

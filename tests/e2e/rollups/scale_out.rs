@@ -3,15 +3,13 @@
 use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::Command;
 
 use rumqttc::{Client, MqttOptions};
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::{START, assert_same, produce, reading, replay};
 use crate::support::{
-    LOG_PACKETS, Mosquitto, Process, Publisher, Received, Subscriber, WINDROW, counts, now_millis, on_both_protocols,
+    LOG_PACKETS, Mosquitto, Publisher, Received, Service, Subscriber, counts, now_millis, on_both_protocols,
     one_per_window, sample, wait_until,
 };
 
@@ -121,7 +119,7 @@ fn a_dead_worker_takes_its_share_until_its_session_is_removed(protocol: &str) {
 
 fn a_new_worker_with_the_same_client_id_takes_over_the_queue(protocol: &str) {
     let mut cluster = Cluster::with_a_killed_worker(protocol, Grace::UntilAsked);
-    cluster.workers[0] = Node::worker(cluster.broker.address, protocol, 1, 0);
+    cluster.workers[0] = worker(cluster.broker.address, protocol, 1, 0);
     assert_eq!(counts(&cluster.results_so_far()), [("before", 50), ("during", 100)]);
 }
 
@@ -129,13 +127,13 @@ fn gateways_roll_up_at_the_site(protocol: &str) {
     let central = Mosquitto::start("");
     let central_address = central.address.to_string();
     let uplink = ("site.example:1883", central_address.as_str());
-    let _site = Node::start("site", "site", protocol, &[uplink, ("\"15m\"", "\"2s\""), UNTIL_ASKED]);
+    let _site = shipped("site", "site", protocol, &[uplink, ("\"15m\"", "\"2s\""), UNTIL_ASKED]);
     let [shares, results] = ["gateways/#", "aggregates/#"].map(|filter| Subscriber::connect(central.address, filter));
     let halls = ["hall-1", "hall-2"].map(|hall| {
         let broker = Mosquitto::start("");
         let local = broker.address.to_string();
         let edits = [("localhost:1883", local.as_str()), uplink, ("hall-1", hall), ("\"1m\"", "\"1s\"")];
-        (Node::start("gateway", hall, protocol, &edits), broker)
+        (shipped("gateway", hall, protocol, &edits), broker)
     });
     for ((_, broker), values) in halls.iter().zip([0..10, 10..100]) {
         let mut sensors = Publisher::connect(broker.address);
@@ -151,41 +149,22 @@ fn gateways_roll_up_at_the_site(protocol: &str) {
 }
 
 /// The service on a shipped config, with a client id and a state folder of its own.
-struct Node {
-    process: Process,
-    folder: TempDir,
+fn shipped(file: &str, client_id: &str, protocol: &str, edits: &[(&str, &str)]) -> Service {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("config/scale-out/{file}.toml"));
+    let identity = format!("[mqtt]\nclient_id = '{client_id}'\nprotocol = '{protocol}'");
+    let mut config = fs::read_to_string(path).unwrap().replace("[mqtt]", &identity);
+    for (old, new) in edits {
+        assert!(config.contains(old), "{old} is not in {file}.toml");
+        config = config.replace(old, new);
+    }
+    let service = Service::start_on(Vec::new(), &config);
+    service.wait_until_listening();
+    service
 }
 
-impl Node {
-    fn start(file: &str, client_id: &str, protocol: &str, edits: &[(&str, &str)]) -> Self {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("config/scale-out/{file}.toml"));
-        let identity = format!("[mqtt]\nclient_id = '{client_id}'\nprotocol = '{protocol}'");
-        let mut config = fs::read_to_string(path).unwrap().replace("[mqtt]", &identity);
-        for (old, new) in edits {
-            assert!(config.contains(old), "{old} is not in {file}.toml");
-            config = config.replace(old, new);
-        }
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("windrow.toml"), config).unwrap();
-        Self { process: Self::listen(&folder), folder }
-    }
-
-    fn worker(broker: SocketAddr, protocol: &str, window_seconds: i64, number: u8) -> Self {
-        let edits = [("broker.example:1883", &*broker.to_string()), ("\"1m\"", &format!("'{window_seconds}s'"))];
-        Self::start("worker", &format!("worker-{number}"), protocol, &edits)
-    }
-
-    fn start_again(&mut self) {
-        self.process = Self::listen(&self.folder);
-    }
-
-    fn listen(folder: &TempDir) -> Process {
-        let mut command = Command::new(WINDROW);
-        command.args(["run", "-c", "windrow.toml"]).current_dir(folder);
-        let process = Process::spawn(command.env("STATE_DIRECTORY", folder.path().join("state")));
-        process.wait_for_log("listening to");
-        process
-    }
+fn worker(broker: SocketAddr, protocol: &str, window_seconds: i64, number: u8) -> Service {
+    let edits = [("broker.example:1883", &*broker.to_string()), ("\"1m\"", &format!("'{window_seconds}s'"))];
+    shipped("worker", &format!("worker-{number}"), protocol, &edits)
 }
 
 /// How long a merger waits for shares.
@@ -208,8 +187,8 @@ fn end_grace(publisher: &mut Publisher, topic: &str) {
 
 /// Two workers and a merger. mosquitto deals messages to the workers in turn.
 struct Cluster {
-    workers: [Node; 2],
-    merger: Node,
+    workers: [Service; 2],
+    merger: Service,
     sensors: Publisher,
     shares: Subscriber,
     results: Subscriber,
@@ -228,8 +207,8 @@ impl Cluster {
             if grace == Grace::UntilAsked { UNTIL_ASKED } else { ("\"30s\"", "'3s'") },
         ];
         Self {
-            merger: Node::start("merger", "merger", protocol, &edits),
-            workers: [0, 1].map(|number| Node::worker(address, protocol, window_seconds, number)),
+            merger: shipped("merger", "merger", protocol, &edits),
+            workers: [0, 1].map(|number| worker(address, protocol, window_seconds, number)),
             sensors: Publisher::connect(address),
             shares: Subscriber::connect(address, "shares/#"),
             results: Subscriber::connect(address, "aggregates/#"),

@@ -49,9 +49,13 @@ impl Service {
 
     /// Like [`Self::start_under`], but `settings` name the broker.
     pub fn start_with(launcher: Vec<String>, settings: &str) -> Self {
+        Self::start_on(launcher, &format!("[mqtt]\nclient_id = '{CLIENT_ID}'\n{settings}\n"))
+    }
+
+    /// `config` is the whole file.
+    pub fn start_on(launcher: Vec<String>, config: &str) -> Self {
         // `/tmp` may be in memory, where the kernel counts no writes.
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let config = format!("[mqtt]\nclient_id = '{CLIENT_ID}'\n{settings}\n");
         fs::write(folder.path().join(CONFIG), config).unwrap();
         fs::create_dir(folder.path().join(STATE)).unwrap();
         Self { process: spawn(&launcher, folder.path()), folder, launcher }
