@@ -9,16 +9,16 @@ import argparse
 import json
 import math
 import re
-import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import mongod
 import random_queries
+import replay
 from random_queries import Document, Json, Query
 
 BAD_CONFIG = 78
@@ -34,15 +34,12 @@ class Answer:
         return replace(self, rows=json.loads(json.dumps(self.rows, sort_keys=True)))
 
 
-def ask_windrow(binary: str, query: Query) -> Answer:
-    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
-        print(f"[[aggregate]]\npipeline = '''{json.dumps(query.pipeline)}'''", file=config, flush=True)
-        messages = "".join(json.dumps(document) + "\n" for document in query.documents)
-        command = [binary, "replay", "-c", config.name]
-        done = subprocess.run(command, input=messages, capture_output=True, encoding="utf-8", timeout=60, check=False)
+def ask_windrow(binary: Path, query: Query) -> Answer:
+    messages = "".join(json.dumps(document) + "\n" for document in query.documents)
+    done = replay.run(binary, f"pipeline = '''{json.dumps(query.pipeline)}'''", messages)
     if done.returncode:
         return Answer("refused" if done.returncode == BAD_CONFIG else "crashes", error=done.stderr)
-    rows = [json.loads(line) for line in done.stdout.split("\n") if line]
+    rows = replay.results(done)
     for row in rows:
         del row["timestamp"]
     return Answer("fails" if "pipeline failed" in done.stderr else "rows", rows, done.stderr)
@@ -113,7 +110,7 @@ def smaller(query: Query) -> Iterator[Query]:
 @dataclass
 class Judge:
     server: mongod.Mongod
-    windrow: str
+    windrow: Path
 
     def verdict(self, query: Query) -> str:
         got = ask_windrow(self.windrow, query)
@@ -143,7 +140,7 @@ class Judge:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--windrow", default="target/release/windrow")
+    parser.add_argument("--windrow", type=Path, default="target/release/windrow")
     parser.add_argument("--mongod", default="mongod")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=5000)

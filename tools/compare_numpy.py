@@ -6,7 +6,6 @@ It needs GNU time for the peak memory, and fails if an error is beyond its bound
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
+import replay
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -40,18 +40,16 @@ class Errors:
     rank: float
 
 
-def replay(windrow: Path, settings: str, lines: str, windows: list[Floats]) -> Run:
+def measure(windrow: Path, settings: str, lines: str, windows: list[Floats]) -> Run:
     statistics = ["count", "stddev", "variance", *PERCENTILES]
-    with tempfile.TemporaryDirectory() as folder:
-        config, peak = Path(folder, "windrow.toml"), Path(folder, "peak")
-        config.write_text(f"[[aggregate]]\nstatistics = {statistics}\n{settings}")
-        command = ["time", "-f", "%M", "-o", str(peak), str(windrow), "replay", "-c", str(config)]
-        results = map(json.loads, subprocess.check_output(command, input=lines, text=True).splitlines())
-        return Run(list(zip(results, windows, strict=True)), int(peak.read_text()) / 1024)
+    with tempfile.NamedTemporaryFile("r") as peak:
+        launcher = ["time", "-f", "%M", "-o", peak.name]
+        results = replay.results(replay.run(windrow, f"statistics = {statistics}\n{settings}", lines, launcher))
+        return Run(list(zip(results, windows, strict=True)), int(peak.read()) / 1024)
 
 
-def replay_as_one(windrow: Path, values: Floats) -> Run:
-    return replay(windrow, "", "".join(f'{{"value":{value}}}\n' for value in values.tolist()), [values])
+def measure_as_one(windrow: Path, values: Floats) -> Run:
+    return measure(windrow, "", "".join(f'{{"value":{value}}}\n' for value in values.tolist()), [values])
 
 
 def compare(result: dict[str, float], values: Floats) -> Errors:
@@ -76,8 +74,8 @@ def recorded_runs(windrow: Path, readings: Path) -> Iterator[tuple[str, list[Run
         numbers = times // (3600 * hours)
         windows = [values[numbers == number] for number in np.unique(numbers)]
         settings = f"time_property = 'time'\nsample_interval = '{hours}h'\ngrace = '1h'"
-        yield label, [replay(windrow, settings, lines, windows)]
-    yield "Recorded, all in one", [replay_as_one(windrow, values)]
+        yield label, [measure(windrow, settings, lines, windows)]
+    yield "Recorded, all in one", [measure_as_one(windrow, values)]
 
 
 def random_streams(count: int) -> list[Floats]:
@@ -113,7 +111,7 @@ def main() -> None:
 
     rows = list(recorded_runs(arguments.windrow, arguments.readings)) if arguments.readings else []
     for count in [10_000, 1_000_000]:
-        rows.append(("Random", [replay_as_one(arguments.windrow, values) for values in random_streams(count)]))
+        rows.append(("Random", [measure_as_one(arguments.windrow, values) for values in random_streams(count)]))
     print("| samples | in one result | spread | exact percentiles | rank error | peak memory |\n" + "|---" * 6 + "|")
     within_bounds = [print_row(label, runs) for label, runs in rows]
     if not all(within_bounds):

@@ -6,13 +6,12 @@ Usage, with matplotlib and numpy: tools/draw_statistics.py target/release/windro
 
 import argparse
 import json
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import replay
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
@@ -62,12 +61,8 @@ def hourly(windrow: Path, sensor: Sensor, statistics: list[str]) -> list[Floats]
         json.dumps({"time": round(MIDNIGHT + 3600 * hour), "value": value})
         for hour, value in zip(sensor.hours, sensor.values, strict=True)
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "windrow.toml")
-        config.write_text(f"[[aggregate]]\ntime_property = 'time'\nsample_interval = '1h'\nstatistics = {statistics}")
-        command = [str(windrow), "replay", "-c", str(config)]
-        output = subprocess.check_output(command, input="\n".join(samples), text=True)
-    results = [json.loads(line) for line in output.splitlines()]
+    settings = f"time_property = 'time'\nsample_interval = '1h'\nstatistics = {statistics}"
+    results = replay.results(replay.run(windrow, settings, "\n".join(samples)))
     return [np.array([result[statistic] for result in results]) for statistic in statistics]
 
 
