@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from process import Process
@@ -38,6 +39,15 @@ class Load:
         return packets
 
 
+@dataclass(frozen=True)
+class Result:
+    arrived_at: float
+    timestamp: str
+
+    def stamped_at(self) -> float:
+        return datetime.fromisoformat(self.timestamp).timestamp()
+
+
 class Broker:
     def __init__(self, program: str, address: str, folder: Path, cleanup: ExitStack):
         self.address = address
@@ -55,7 +65,7 @@ class Broker:
         self.results = cleanup.enter_context(reader.log.open("rb"))
         self.unfinished_line = b""
         self.counts: Counter[str] = Counter()
-        self.arrivals: dict[str, list[float]] = defaultdict(list)
+        self.received: dict[str, list[Result]] = defaultdict(list)
 
     def subscriber(self, topics: str) -> list[str]:
         return ["mosquitto_sub", "-h", self.address, "-p", str(self.port), "-q", "1", "-t", topics]
@@ -65,8 +75,9 @@ class Broker:
         *lines, self.unfinished_line = (self.unfinished_line + self.results.read()).split(b"\n")
         for line in lines:
             arrival, topic, payload = line.decode().split(" ", 2)
-            self.counts[topic.split("/")[1]] += json.loads(payload)["count"]
-            self.arrivals[topic.split("/")[1]].append(float(arrival))
+            of_lane, result = topic.split("/")[1], json.loads(payload)
+            self.counts[of_lane] += result["count"]
+            self.received[of_lane].append(Result(float(arrival), result.get("timestamp", "")))
         return self.counts[lane]
 
     def publish(self, packets: list[bytes], per_second: int | None) -> list[float]:
@@ -84,8 +95,8 @@ class Broker:
                 for index, packet in enumerate(packets):
                     if (early := began + index / per_second - time.monotonic()) > 0:
                         time.sleep(early)
-                    link.sendall(packet)
                     sent_at.append(time.time())
+                    link.sendall(packet)
             answers.join()
         return sent_at
 

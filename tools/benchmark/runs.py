@@ -17,6 +17,7 @@ STEADY = Load(29_000, 1000, per_second=1000)  # All but a second of one window.
 FLOOD = Load(200_000, 1000)
 MANY_GROUPS = Load(200_000, 100_000)
 IDLE_SECONDS = 20
+BATCHES, BATCH_SIZE = 300, 101
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
             wait_for_room_in_window(load.messages / (load.per_second or 25_000) + 0.5)
         cpu_before = process.cpu_seconds()
         bench.broker.publish(packets, load.per_second)
-        fed.append((lane, process, cpu_before, process.wait_until_quiet()))
+        fed_at = process.wait_until_quiet()
+        fed.append((lane, process, cpu_before, fed_at))
+        if name != FLOOR and load.groups > FLOOD.groups:
+            bench.share_counted(lane, load, fed_at)  # A close of this size would compete with the next turn.
     found = []
     for (name, load), (lane, process, cpu_before, fed_at) in zip(turns, fed, strict=True):
         counted = None if name == FLOOR else bench.share_counted(lane, load, fed_at)
@@ -88,16 +92,20 @@ def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
 
 
 def delays(bench: Bench) -> dict[str, float]:
-    """From the sending of a count batch's last sample until a subscriber has the result, with a sync in between."""
-    load, size, found = Load(10_100, 1, per_second=1000), 101, {}
+    """From the sending of a count batch's last sample until Windrow reads it, which is the result's timestamp, and until
+    a subscriber has the result, with a sync in between."""
+    load, found = Load(BATCHES * BATCH_SIZE, 1, per_second=1000), {}
     for lane, name in [("five", WINDROW), ("three", WINDROW_311)]:
-        bench.start_listening(name, lane, f"sample_mode = 'count'\nsample_count = {size}")
+        bench.start_listening(name, lane, f"sample_mode = 'count'\nsample_count = {BATCH_SIZE}")
         sent_at = bench.broker.publish(load.packets(f"sensors/{lane}"), load.per_second)
         found[f"{name} counted"] = bench.share_counted(lane, load, time.monotonic())
-        pairs = zip(sent_at[size - 1 :: size], bench.broker.arrivals[lane], strict=True)
-        millis = [(arrived - sent) * 1000 for sent, arrived in pairs]
-        on = name.removeprefix(WINDROW)
-        found |= {f"ms until a batch's result{on}, median": median(millis), f"the same{on}, worst of 100": max(millis)}
+        pairs = list(zip(sent_at[BATCH_SIZE - 1 :: BATCH_SIZE], bench.broker.received[lane], strict=True))
+        # A timestamp is cut to whole milliseconds, so the latest moment that it can stand for is taken.
+        read = [(result.stamped_at() - sent) * 1000 + 1 for sent, result in pairs]
+        delivered = [(result.arrived_at - sent) * 1000 for sent, result in pairs]
+        for what, millis in [("is read", read), ("has given its result", delivered)]:
+            title = f"ms until a batch {what}{name.removeprefix(WINDROW)}"
+            found |= {f"{title}, median": median(millis), f"{title}, worst": max(millis)}
     return found
 
 
