@@ -10,6 +10,7 @@ from pathlib import Path
 
 import report
 import runs
+from broker import Load
 from contenders import ALL, FLOOR, NODE_RED, PAHO, WINDROW, Programs
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,8 @@ COMPARED = {
 # What is made ten times as large, the two loads, and by how much more the second may be divided.
 TENFOLD = [
     ("groups, from 1,000", runs.FLOOD, replace(runs.FLOOD, groups=10_000), 1),
-    ("groups, from 10,000", replace(runs.FLOOD, groups=10_000), runs.MANY_GROUPS, 1),
+    ("groups, from 10,000, with five samples each", Load(50_000, 10_000), Load(500_000, 100_000), 1),
+    ("groups, from 10,000, with 200,000 samples in all", replace(runs.FLOOD, groups=10_000), runs.MANY_GROUPS, 1),
     ("size, per byte", runs.FLOOD, replace(runs.FLOOD, payload_bytes=1000), 10),
     ("rate", replace(runs.STEADY, messages=10_000), replace(runs.STEADY, messages=100_000, per_second=10_000), 1),
 ]
