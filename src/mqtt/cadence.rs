@@ -30,8 +30,8 @@ const BACK_OFF: u32 = 8;
 /// of a surge, and reading at once would bring the messages one by one, no sooner and at twice the cost.
 const SHORT_PAUSE: Duration = Duration::from_millis(1);
 const SHORT_BACK_OFF: f64 = 0.85;
-/// About what a sleep overshoots by.
-const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+/// A sleep lasts about this much longer than asked: the kernel's 50 µs of timer slack, and the waking.
+const OVERSLEEP: Duration = Duration::from_micros(70);
 /// After a read that may have shown the window's size, pauses keep within that for this long.
 const CAUTION: Duration = Duration::from_secs(2);
 const CAUTIOUS_SHARE: f64 = 0.9;
@@ -129,7 +129,7 @@ impl Cadence {
     /// When to read next, if not at once. There is at most one pause after each read.
     pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
         let end = self.last_read + self.interval.saturating_sub(self.overdue);
-        let is_due = !self.has_paused && end >= now + SHORTEST_PAUSE;
+        let is_due = !self.has_paused && end > now;
         self.has_paused |= is_due;
         is_due.then_some(end)
     }
@@ -171,7 +171,7 @@ impl Cadence {
         // An empty measurement gives infinity or NaN, and `min` passes over both.
         let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
         let seconds = (elapsed.as_secs_f64() * room).min(LONGEST_PAUSE.as_secs_f64());
-        Duration::from_secs_f64(seconds).saturating_sub(SHORTEST_PAUSE)
+        Duration::from_secs_f64(seconds).saturating_sub(OVERSLEEP)
     }
 }
 
@@ -180,6 +180,7 @@ mod tests {
     use super::*;
 
     const MICROS_PER_MESSAGE: u64 = 2;
+    const MICROS_OVERSLEPT: u64 = 65;
 
     struct Run {
         reads: usize,
@@ -209,7 +210,7 @@ mod tests {
         while let Some(&oldest) = unread.first() {
             let answered_at = now;
             let pause = cadence.take_pause(now);
-            now = pause.unwrap_or(now).max(oldest);
+            now = pause.map_or(now, |end| end + Duration::from_micros(MICROS_OVERSLEPT)).max(oldest);
             let waiting = unread.partition_point(|arrival| *arrival <= now);
             let mut count = waiting.min(window).min(500);
             if broker == Broker::RemoteWithNagle && pause.is_some() {
@@ -240,7 +241,8 @@ mod tests {
 
     #[test]
     fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
-        for (window, rate, least_batch) in [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (8192, 50_000, 100)] {
+        let streams = [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (20, 90_000, 10), (8192, 50_000, 100)];
+        for (window, rate, least_batch) in streams {
             let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
             assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
             assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
