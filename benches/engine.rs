@@ -1,4 +1,4 @@
-//! The engine's time for one message, with its share of the closes, in each format and mode: `cargo bench`.
+//! The engine's time for one message, with its share of the closes, in each format and mode.
 
 // The library keeps these private, so they are compiled here again.
 #![allow(unused)]
