@@ -24,7 +24,7 @@ fn sort(setting: Setting<'_>) -> Result<Sort, Fault> {
 }
 
 pub fn nest(setting: Setting<'_>) -> Result<Nest, Fault> {
-    let tables = setting.filled_list(|level| level.table(LEVEL_KEYS))?;
+    let tables = setting.filled_list(|level| Table::of(level, LEVEL_KEYS))?;
     if tables.len() > MAX_LEVELS {
         return Err(setting.fault("it is too deep", "give at most 16 levels"));
     }

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::{
-    Address, Files,
+    address::Address,
     error::Fault,
+    files::Files,
     setting::Setting,
     table::Table,
     tls::{self, Tls},
@@ -14,21 +15,6 @@ use crate::model::{
     time::{HOUR, Millis, SECOND},
     topic::is_forbidden,
 };
-
-pub const KEYS: &[&str] = &[
-    "url",
-    "protocol",
-    "keep_alive",
-    "client_id",
-    "username",
-    "password",
-    "password_file",
-    "max_rate",
-    "ca_file",
-    "cert_file",
-    "key_file",
-    "alpn",
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broker {

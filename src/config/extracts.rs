@@ -4,7 +4,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Broker, service};
+use super::{broker::Broker, service};
 
 /// What the plan comes from, to be stored with the state.
 pub fn plan(mut file: Table) -> String {

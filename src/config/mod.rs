@@ -11,6 +11,8 @@ mod error;
 mod expression;
 mod extracts;
 mod feedback;
+mod files;
+mod keys;
 mod mode;
 mod monitoring;
 mod output;
@@ -40,11 +42,10 @@ pub use self::{
     monitoring::Monitoring,
     service::Storage,
 };
-use self::{error::Fault, setting::Setting, table::Table};
+use self::{error::Fault, files::Files, table::Table};
 use crate::{model::text::without_bom, plan::Plan};
 
 pub const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
-const KEYS: &[&str] = &["mqtt", "uplink", "service", "aggregate"];
 
 #[derive(Debug)]
 pub struct Config {
@@ -72,22 +73,6 @@ pub struct Loading<'a> {
     pub broker: Option<&'a Address>,
     /// Leaves passwords and certificates unread, for a command that connects to nothing and may not be allowed to.
     pub offline: bool,
-}
-
-/// The files that a config names.
-#[derive(Clone, Copy)]
-struct Files<'a> {
-    folder: &'a Path,
-    are_read: bool,
-}
-
-impl Files<'_> {
-    fn read(self, setting: Setting<'_>) -> Result<Vec<u8>, Fault> {
-        let path = self.folder.join(setting.text()?);
-        let contents = if self.are_read { fs::read(path) } else { Ok(Vec::new()) };
-        contents
-            .map_err(|error| setting.fault(&format!("cannot read it: {error}"), "name a file that this user may read"))
-    }
 }
 
 impl Config {
@@ -121,16 +106,17 @@ pub fn parse_plan(text: &str) -> Result<Plan, ConfigError> {
 
 fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
     let document = DeTable::parse(text).map_err(|error| Fault::syntax(&error, text))?;
-    read(&Table::new(text, 0, document.get_ref(), KEYS)?)
+    read(&Table::new(text, 0, document.get_ref(), keys::ROOT)?)
 }
 
 fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {
     with_root(text, |root| {
-        let mqtt_table = root.table("mqtt", broker::KEYS)?;
+        let mqtt_table = root.table("mqtt", keys::BROKER)?;
         let mqtt = broker::read(&mqtt_table, address, files)?;
-        let uplink =
-            root.read("uplink", |uplink| broker::read_uplink(&uplink.table(broker::KEYS)?, &mqtt, &mqtt_table, files))?;
-        let service_table = root.table("service", service::KEYS)?;
+        let uplink = root.read("uplink", |uplink| {
+            broker::read_uplink(&Table::of(uplink, keys::BROKER)?, &mqtt, &mqtt_table, files)
+        })?;
+        let service_table = root.table("service", keys::SERVICE)?;
         let storage = service::read_storage(&service_table, files.folder)?;
         let monitoring = monitoring::read(&service_table)?;
         let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
@@ -141,16 +127,11 @@ fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Confi
 }
 
 fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
-    let tables = root.tables("aggregate", aggregate::KEYS)?;
+    let tables = root.tables("aggregate", keys::AGGREGATE)?;
     let aggregates = aggregate::read_all(&tables)?;
     rollup::check_overlap(&aggregates, &tables)?;
     if results_come_back {
         feedback::check(&aggregates, &tables)?;
     }
-    service::read_plan(&root.table("service", service::KEYS)?, aggregates)
-}
-
-/// Where each setting belongs, for advice about one that stands in the wrong place.
-fn sections() -> [(&'static str, &'static [&'static str]); 3] {
-    [("[[aggregate]]", aggregate::KEYS), ("[mqtt]", broker::KEYS), ("[service]", service::KEYS)]
+    service::read_plan(&root.table("service", keys::SERVICE)?, aggregates)
 }

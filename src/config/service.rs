@@ -13,16 +13,6 @@ use crate::{
     plan::{Aggregate, Plan},
 };
 
-pub const KEYS: &[&str] = &[
-    "state_dir",
-    "sync_interval",
-    "max_payload",
-    "max_memory",
-    "max_outbox",
-    "status_topic",
-    "reject_topic",
-    "metrics_listen",
-];
 /// Those that a stored plan needs.
 pub const PLAN_KEYS: &[&str] = &["max_payload", "max_memory"];
 

@@ -3,9 +3,12 @@
 use std::ops::RangeInclusive;
 
 use bytesize::ByteSize;
-use toml::{Spanned, de::DeValue};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
-use super::{error::Fault, spelling::closest, table::Table};
+use super::{error::Fault, spelling::closest};
 use crate::model::{
     json::Json,
     path::Path,
@@ -196,9 +199,8 @@ impl<'a> Setting<'a> {
         Ok(table.iter().map(|(key, value)| Setting { key: key.get_ref(), value, ..self }).collect())
     }
 
-    pub fn table(self, keys: &[&str]) -> Result<Table<'a>, Fault> {
-        let fix = || format!("write its settings below a line [{}]", self.key);
-        let entries = self.value.get_ref().as_table().ok_or_else(|| self.fault("it must be one table", &fix()))?;
-        Table::new(self.source, self.value.span().start, entries, keys)
+    /// The file's text, where the table begins in it, and the table.
+    pub fn as_table(self) -> Option<(&'a str, usize, &'a DeTable<'a>)> {
+        Some((self.source, self.value.span().start, self.value.get_ref().as_table()?))
     }
 }

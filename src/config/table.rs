@@ -2,7 +2,7 @@
 
 use toml::de::DeTable;
 
-use super::{error::Fault, setting::Setting, spelling::closest};
+use super::{error::Fault, keys::SECTIONS, setting::Setting, spelling::closest};
 use crate::model::text::Quoted;
 
 /// A table whose keys are all known. One that the file leaves out is empty.
@@ -16,6 +16,14 @@ impl<'a> Table<'a> {
     /// `offset` is where it begins in `source`.
     pub fn new(source: &'a str, offset: usize, entries: &'a DeTable<'a>, keys: &[&str]) -> Result<Self, Fault> {
         Table { source, offset, entries: Some(entries) }.holding_only(keys)
+    }
+
+    /// The table that `setting` holds.
+    pub fn of(setting: Setting<'a>, keys: &[&str]) -> Result<Self, Fault> {
+        let fix = || format!("write its settings below a line [{}]", setting.key);
+        let (source, offset, entries) =
+            setting.as_table().ok_or_else(|| setting.fault("it must be one table", &fix()))?;
+        Table::new(source, offset, entries, keys)
     }
 
     pub fn get(&self, key: &str) -> Option<Setting<'a>> {
@@ -34,12 +42,12 @@ impl<'a> Table<'a> {
 
     /// The table under `key`, which may hold `keys`.
     pub fn table(&self, key: &str, keys: &[&str]) -> Result<Table<'a>, Fault> {
-        Ok(self.read(key, |setting| setting.table(keys))?.unwrap_or(self.empty()))
+        Ok(self.read(key, |setting| Table::of(setting, keys))?.unwrap_or(self.empty()))
     }
 
     /// The tables under `key`. None at all means one with the defaults.
     pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Table<'a>>, Fault> {
-        let tables = self.read(key, |setting| setting.list(|item| item.table(keys)))?;
+        let tables = self.read(key, |setting| setting.list(|item| Table::of(item, keys)))?;
         Ok(tables.filter(|tables| !tables.is_empty()).unwrap_or_else(|| vec![self.empty()]))
     }
 
@@ -69,7 +77,7 @@ impl<'a> Table<'a> {
         let mut present = self.entries.into_iter().flat_map(DeTable::keys);
         let Some(unknown) = present.find(|key| !keys.contains(&key.get_ref().as_ref())) else { return Ok(self) };
         let key: &str = unknown.get_ref();
-        let home = super::sections().into_iter().find(|(_, keys)| keys.contains(&key));
+        let home = SECTIONS.into_iter().find(|(_, keys)| keys.contains(&key));
         let fix = match (home, closest(key, keys.iter().copied())) {
             (Some((section, _)), _) => format!("move it below {section}"),
             (None, Some(likely)) => format!("did you mean {likely}?"),

@@ -133,7 +133,7 @@ fn the_default_file_shows_the_defaults() {
 #[test]
 fn every_setting_is_in_the_reference() {
     let reference = include_str!("../../docs/configuration.md");
-    for key in super::sections().iter().flat_map(|(_, keys)| *keys) {
+    for key in super::keys::SECTIONS.iter().flat_map(|(_, keys)| *keys) {
         assert!(reference.contains(&format!("| `{key}` |")), "{key}");
     }
 }

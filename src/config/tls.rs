@@ -7,7 +7,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-use super::{Files, error::Fault, setting::Setting, table::Table};
+use super::{error::Fault, files::Files, setting::Setting, table::Table};
 
 pub const KEYS: &[&str] = &["ca_file", "cert_file", "key_file", "alpn"];
 const CERTIFICATE_FIX: &str = "name a PEM file, which has a line -----BEGIN CERTIFICATE-----";

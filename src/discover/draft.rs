@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use super::{properties::Time, survey::Topic, trial::Trial};
+use super::{
+    properties::Time,
+    survey::Topic,
+    trial::{EACH_SAMPLE, Trial},
+};
 use crate::{
     config::Config,
     model::text::{Quoted, counted, excerpt},
@@ -49,7 +53,12 @@ pub fn setting(key: &str, items: &[impl AsRef<str>]) -> String {
     }
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    /// `None` if it is no valid config.
+    pub fn try_out(&self) -> Option<Trial<'a>> {
+        Some(Trial::run(&self.config(EACH_SAMPLE)?.plan, &self.topics, self.device_levels))
+    }
+
     /// Sparkplug data cannot be read before a birth, which may not come while we listen.
     pub fn awaits_births(&self) -> bool {
         self.settings == r#"format = "sparkplug""#
@@ -60,7 +69,7 @@ impl Draft<'_> {
     }
 
     /// With `more` settings. Its results go where nothing subscribes.
-    pub fn config(&self, more: &str) -> Option<Config> {
+    fn config(&self, more: &str) -> Option<Config> {
         Config::parse(&format!("{}publish = '$trial'\n{more}", self.table()), Path::new("draft")).ok()
     }
 

@@ -165,7 +165,7 @@ impl Family {
         draft.settings.extend(self.values.map(|find| setting("value_property", &find(&draft.topics))));
         draft.time = self.time.and_then(|path| properties::time_at(path, &documents::of(&draft.topics)));
         // Something else may use the same topics.
-        super::Trial::run(&draft).filter(|trial| trial.example.is_some() || is_binary && !draft.topics.is_empty())?;
+        draft.try_out().filter(|trial| trial.example.is_some() || is_binary && !draft.topics.is_empty())?;
         let claimed: Vec<_> = route.filters().cloned().chain(filters(self.also_sends)).collect();
         unclaimed.retain(|topic| !claimed.iter().any(|filter| filter.matches(&topic.name)));
         Some(draft)

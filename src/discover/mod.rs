@@ -16,7 +16,7 @@ mod trial;
 use std::{cmp::Reverse, collections::BTreeSet};
 
 pub use self::survey::{MAX_PAYLOAD_BYTES, Survey};
-use self::{draft::Draft, survey::Topic, trial::Trial};
+use self::{draft::Draft, survey::Topic};
 use crate::model::{
     text::{counted, excerpt},
     topic::Filter,
@@ -48,7 +48,7 @@ pub fn propose(survey: &Survey<'_>) -> Proposal {
         draft.name =
             [draft.name.clone()].into_iter().chain(numbered).find(|it| !names.contains(it)).unwrap_or_default();
         keep_others_out(&mut draft, survey);
-        if let Some(trial) = Trial::run(&draft).filter(|trial| trial.example.is_some() || draft.awaits_births()) {
+        if let Some(trial) = draft.try_out().filter(|trial| trial.example.is_some() || draft.awaits_births()) {
             proposal.text += &draft.commented(&trial, survey.is_full);
             proposal.aggregates += 1;
             names.insert(draft.name);

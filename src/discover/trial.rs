@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{draft::Draft, survey::Kept};
+use super::survey::{Kept, Topic};
 use crate::{
     engine::{Engine, Sink},
     model::{
@@ -11,11 +11,11 @@ use crate::{
         outcome::Outcome,
         time::Now,
     },
-    plan::Values,
+    plan::{Plan, Values},
 };
 
 /// Every sample comes out as a result of its own.
-const EACH_SAMPLE: &str = "sample_mode = 'count'\nsample_count = 1\nstatistics = 'last'\nkeep_properties = false\n\
+pub const EACH_SAMPLE: &str = "sample_mode = 'count'\nsample_count = 1\nstatistics = 'last'\nkeep_properties = false\n\
                            max_groups = 20000\n[service]\nmax_memory = '8 MiB'";
 const COUNTER_WORDS: &[&str] = &["total", "energy", "kwh", "counter", "count", "pulses", "rain", "consumption"];
 
@@ -40,15 +40,11 @@ struct Course {
 struct Courses(BTreeMap<(String, String), Course>);
 
 impl<'a> Trial<'a> {
-    /// `None` if the draft is no valid config.
-    pub fn run(draft: &Draft<'a>) -> Option<Self> {
-        let plan = draft.config(EACH_SAMPLE)?.plan;
-        let mut engine = Engine::for_replay(&plan, 0);
-        let mut messages: Vec<_> = draft
-            .topics
-            .iter()
-            .flat_map(|topic| topic.messages.iter().map(|kept| (topic.name.as_str(), kept)))
-            .collect();
+    /// `plan` must have the settings of [`EACH_SAMPLE`]. `device_levels` of a group's name stand for the device.
+    pub fn run(plan: &Plan, topics: &[&'a Topic], device_levels: Option<usize>) -> Self {
+        let mut engine = Engine::for_replay(plan, 0);
+        let mut messages: Vec<_> =
+            topics.iter().flat_map(|topic| topic.messages.iter().map(|kept| (topic.name.as_str(), kept))).collect();
         messages.sort_by_key(|(_, kept)| kept.arrival);
         let (mut courses, mut example) = (Courses::default(), None);
         for (topic, kept) in messages {
@@ -56,14 +52,14 @@ impl<'a> Trial<'a> {
             engine.handle(Now::steady(kept.arrival), Input::Message(message), &mut courses);
             example = example.or((!courses.0.is_empty()).then_some((topic, kept)));
         }
-        let levels = draft.device_levels.unwrap_or(usize::MAX);
+        let levels = device_levels.unwrap_or(usize::MAX);
         let devices: BTreeSet<Vec<_>> =
             courses.0.keys().map(|(name, _)| name.split('/').take(levels).collect()).collect();
         let only_field = match &plan.aggregates[0].reading.values {
             Values::One(path) if path.as_str() != "value" => Some(path.as_str()),
             _ => None,
         };
-        Some(Trial { example, devices: devices.len() as u64, counters: courses.counters(only_field) })
+        Trial { example, devices: devices.len() as u64, counters: courses.counters(only_field) }
     }
 }
 

@@ -1,21 +1,16 @@
 //! `state.db`: the checkpoint and the waiting results, in SQLite. The only file with SQL in it.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::PathBuf, sync::Arc};
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use tracing::error;
 
-use super::{Disk, folder::Folder};
+use super::{
+    disk::Disk,
+    folder::Folder,
+    version::{APPLICATION_ID, FORMAT_VERSION},
+};
 use crate::model::time::Timestamp;
-
-/// Covers the database and the journal that follows it.
-pub const FORMAT_VERSION: u32 = 4;
-const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Wndr");
 
 const SETUP: &str = "
     PRAGMA cache_size = -256;
@@ -31,14 +26,6 @@ const SCHEMA: &str = "
 ";
 /// Free pages are reused, so they are given back only when there are many, as after an outage.
 const SPARE_PAGES: i64 = 1024;
-
-/// Reads the header without SQLite, which might repair, and so change, the file of a newer version.
-pub fn stored_version(path: &Path) -> io::Result<Option<u32>> {
-    let mut header = [0; 72];
-    File::open(path)?.read_exact(&mut header)?;
-    let field = |at: usize| u32::from_be_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
-    Ok((header.starts_with(b"SQLite format 3\0") && field(68) == APPLICATION_ID).then(|| field(60)))
-}
 
 /// Consecutive results that are stored as one row.
 #[derive(Clone, Copy, Debug, PartialEq)]

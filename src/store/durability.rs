@@ -124,7 +124,10 @@ impl Store {
     }
 
     fn write_checkpoint(&mut self, now: Now) -> io::Result<Journal> {
-        self.folder.claim(&mut self.database)?;
+        if !self.folder.claim()? {
+            // State that has appeared since the start was never read, and must not be overwritten.
+            self.database.distrust();
+        }
         if self.database.is_damaged() {
             self.outbox.rescue(&mut self.database);
             self.database.set_aside(&self.folder, now.wall)?;

@@ -9,8 +9,8 @@ use std::{
 };
 
 use super::{
-    Disk,
-    database::{self, Database, FORMAT_VERSION},
+    disk::Disk,
+    version::{FORMAT_VERSION, stored_version},
 };
 use crate::model::time::Timestamp;
 
@@ -53,15 +53,14 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Makes sure that the folder is there and ours, before a checkpoint.
-    pub fn claim(&mut self, database: &mut Database) -> io::Result<()> {
-        if !self.is_locked() || !self.path.exists() {
+    /// Makes sure that the folder is there and ours, before a checkpoint. Returns whether it was ours already.
+    pub fn claim(&mut self) -> io::Result<bool> {
+        let was_ours = self.is_locked() && self.path.exists();
+        if !was_ours {
             self.make()?;
             self.lock().map_err(io::Error::other)?;
-            // State that has appeared since the start was never read, and must not be overwritten.
-            database.distrust();
         }
-        Ok(())
+        Ok(was_ours)
     }
 
     pub fn is_locked(&self) -> bool {
@@ -154,7 +153,7 @@ impl Folder {
         if let Err(TryLockError::WouldBlock) = folder.try_lock() {
             return Err(OpenError::InUse(self.path.clone()));
         }
-        match database::stored_version(&self.database()) {
+        match stored_version(&self.database()) {
             Ok(Some(version)) if version > FORMAT_VERSION => return Err(OpenError::Newer(self.path.clone(), version)),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(OpenError::Forbidden(self.database(), error));

@@ -21,6 +21,7 @@ mod recovery;
 mod redelivery;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use std::sync::Arc;
 

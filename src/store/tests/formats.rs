@@ -13,7 +13,7 @@ use crate::{
         message::{Message, Payload},
         time::{HOUR, Now, SECOND},
     },
-    store::{OpenError, Store, database::FORMAT_VERSION},
+    store::{OpenError, Store, version::FORMAT_VERSION},
 };
 
 const KILLED_AT: u16 = 90;
