@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 
-use super::{ConfigFile, Failure};
+use super::{ConfigFile, Failure, report};
 use crate::{
     config::{Broker, Config, Loading, Monitoring, Storage},
     model::{
@@ -22,7 +22,9 @@ pub fn check(file: &ConfigFile) -> Result<(), Failure> {
         Some(path) => format!("{} is valid.", path.display()),
         None => "There is no config file, so the defaults apply.".into(),
     };
-    writeln!(io::stdout(), "{heading}\n\n{}", describe(&config)).map_err(Failure::Output)
+    writeln!(io::stdout(), "{heading}\n\n{}", describe(&config)).map_err(Failure::Output)?;
+    config.warnings.iter().for_each(|warning| report(format_args!("\nwarning: {warning}")));
+    Ok(())
 }
 
 /// What an aggregate does, in one line.

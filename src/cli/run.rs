@@ -1,15 +1,19 @@
 //! `windrow run`
 
-use tracing::info;
+use tracing::{info, warn};
 
 use super::{Connecting, Failure, check, log};
 use crate::{config::Loading, service};
 
 pub fn run(arguments: &Connecting) -> Result<(), Failure> {
     let address = arguments.address()?;
-    let load = || arguments.file.load(Loading { broker: address.as_ref(), offline: false });
-    let config = load()?;
+    let load = || {
+        let config = arguments.file.load(Loading { broker: address.as_ref(), offline: false })?;
+        config.warnings.iter().for_each(|warning| warn!("{}", warning.in_one_line()));
+        Ok(config)
+    };
     log::start();
+    let config = load()?;
     let jobs: Vec<_> = config.plan.aggregates.iter().map(check::summary).collect();
     info!("windrow {} on {}: {}", env!("CARGO_PKG_VERSION"), config.mqtt.address, jobs.join("; "));
     service::run(config, load).map_err(|error| Failure::Other(error.to_string()))

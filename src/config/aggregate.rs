@@ -1,9 +1,9 @@
 //! `[[aggregate]]`: puts the parts together, and refuses those that do not go together.
 
 use super::{
-    arrangement, calculation, condition,
+    calculation, condition,
     error::Fault,
-    mode, output, pipeline, reading, rollup, route,
+    idle, mode, names, output, pipeline, reading, rollup, route,
     setting::{LONGEST_DURATION, Setting},
     table::Table,
     zone,
@@ -14,7 +14,9 @@ use crate::{
         text::Quoted,
         time::{DAY, HOUR, SECOND, Zone},
     },
-    plan::{Aggregate, Calculation, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Statistic},
+    plan::{
+        Aggregate, Calculation, DEFAULT_MAX_GROUPS, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Statistic,
+    },
 };
 
 /// A pipeline does all this in its own way.
@@ -38,6 +40,12 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     let mut aggregates: Vec<Aggregate> = Vec::new();
     for table in tables {
         let aggregate = read(table)?;
+        if aggregate.reading.format == Format::Sparkplug {
+            route::require_births(&aggregate.route, table)?;
+        }
+        rollup::check(&aggregate, table)?;
+        names::check(&aggregate, table)?;
+        idle::refuse(&aggregate, table)?;
         if aggregates.iter().any(|earlier| earlier.name == aggregate.name) {
             let problem = format!("another aggregate is called {} too", Quoted(&aggregate.name));
             return Err(table.fault("name", &problem, "give each [[aggregate]] its own name"));
@@ -51,18 +59,15 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
     let zone = table.read("timezone", zone::read)?.unwrap_or(Zone::UTC);
     let (route, mut reading) = (route::read(table)?, reading::read(table)?);
-    if reading.format == Format::Sparkplug {
-        route::require_births(&route, table)?;
-    }
     let mode = mode::read(table, &reading, &zone)?;
     let is_continuous = matches!(mode, Mode::Continuous(_));
-    let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(250_000);
+    let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(DEFAULT_MAX_GROUPS);
     let mut output = output::read(table, name, &reading, is_continuous, zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
     // A meter that is forgotten loses its baseline, and with it all that it rose meanwhile.
     let has_counter = calculation.find(|statistic| statistic == Statistic::Increase).is_some();
-    let aggregate = Aggregate {
+    Ok(Aggregate {
         name: name.into(),
         filter: table.read("match", condition::read)?,
         forget_after: forget_after.or((!is_continuous).then_some(if has_counter { 90 * DAY } else { 48 * HOUR })),
@@ -73,10 +78,7 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
         calculation,
         output,
         max_groups,
-    };
-    rollup::check(&aggregate, table)?;
-    arrangement::check_properties(&aggregate, table)?;
-    Ok(aggregate)
+    })
 }
 
 fn query(

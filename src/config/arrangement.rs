@@ -2,8 +2,8 @@
 
 use super::{error::Fault, setting::Setting, table::Table};
 use crate::{
-    model::{path::Path, text::Quoted},
-    plan::{Aggregate, Dialect, Format, Keep, Level, Nest, Sort, Stage},
+    model::path::Path,
+    plan::{Dialect, Level, Nest, Sort, Stage},
 };
 
 const LEVEL_KEYS: &[&str] = &["group_by", "into", "max_lines"];
@@ -41,33 +41,10 @@ pub fn nest(setting: Setting<'_>) -> Result<Nest, Fault> {
         let into = table.read("into", Setting::path)?;
         let into = into
             .ok_or_else(|| table.fault("into", "a level of nest needs a name for its list", "add into = \"items\""))?;
-        if group_by.contains(&into) || ["timestamp", "part", "parts"].contains(&into.as_str()) {
+        if group_by.contains(&into) {
             return Err(table.fault("into", "the message has another field of that name", "choose another name"));
         }
         levels.push(Level { group_by, into });
     }
     Ok(Nest { levels, max_lines })
-}
-
-/// Refuses to sort or nest by a property that no result can have.
-pub fn check_properties(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
-    let output = &aggregate.output;
-    let related = |a: &str, b: &str| a.split('.').zip(b.split('.')).all(|(a, b)| a == b);
-    let may_exist = |path: &Path| {
-        let mut known = aggregate.reading.sources.paths().iter().chain(&output.target).chain(output.keep.paths());
-        let head = path.as_str().split('.').next().unwrap_or_default();
-        output.keep == Keep::Everything
-            || aggregate.pipeline.is_some()
-            || aggregate.reading.format == Format::Mergeable
-            || known.any(|other| related(other.as_str(), path.as_str()))
-            || [path.as_str(), head, head.trim_start_matches("source_")].iter().any(|name| aggregate.writes(name))
-    };
-    let sorted =
-        output.stages.iter().flat_map(|stage| if let Stage::Sort(sort) = stage { &sort.paths[..] } else { &[] });
-    let nested = output.nest.iter().flat_map(|nest| &nest.levels).flat_map(|level| &level.group_by);
-    let mut named = sorted.map(|path| ("sort", path)).chain(nested.map(|path| ("nest", path)));
-    named.find(|(_, path)| !may_exist(path)).map_or(Ok(()), |(key, path)| {
-        let problem = format!("no result has the property {}", Quoted(path.as_str()));
-        Err(table.fault(key, &problem, "name a calculated field, a source property or a kept property"))
-    })
 }

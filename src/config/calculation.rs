@@ -34,8 +34,6 @@ const NAMES: &[(&str, Statistic)] = &[
     ("push", Statistic::Push),
     ("add_to_set", Statistic::AddToSet),
 ];
-/// The result's own, whatever the other settings.
-const RESERVED: [&str; 4] = ["name", "timestamp", "partial", "truncated"];
 const FIX: &str = "write one function for each field, as in total = { sum = \"amount\" }, with a dotted name in quotes";
 
 pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> {
@@ -43,7 +41,7 @@ pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> 
     let by_time =
         if reading.time.is_some() || table.flag("mergeable", false)? { Order::SampleTime } else { Order::Arrival };
     let mut fields = match table.get("calculate") {
-        Some(calculate) => calculated(calculate, table)?,
+        Some(calculate) => calculated(calculate)?,
         None => table.read("statistics", |list| list.distinct_list(listed))?.unwrap_or_else(defaults),
     };
     let is_end = |field: &&mut Field| {
@@ -143,15 +141,12 @@ fn listed(setting: Setting<'_>) -> Result<Field, Fault> {
     }
 }
 
-fn calculated(calculate: Setting<'_>, table: &Table<'_>) -> Result<Vec<Field>, Fault> {
-    let settings = [("start", table.flag("include_start", false)?), ("open", table.get("progress_every").is_some())];
-    let reserved: Vec<&str> =
-        settings.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).chain(RESERVED).collect();
+fn calculated(calculate: Setting<'_>) -> Result<Vec<Field>, Fault> {
     let mut fields: Vec<Field> = Vec::new();
     for entry in calculate.entries(FIX)? {
         let field = field(entry)?;
         let overlaps = |other: &Field| other.name.iter().zip(&field.name).all(|(a, b)| a == b);
-        if reserved.contains(&field.name[0].as_str()) || fields.iter().any(overlaps) {
+        if fields.iter().any(overlaps) {
             return Err(entry.fault("the result has another field there", "choose another name"));
         }
         fields.push(field);

@@ -12,9 +12,11 @@ mod expression;
 mod extracts;
 mod feedback;
 mod files;
+mod idle;
 mod keys;
 mod mode;
 mod monitoring;
+mod names;
 mod output;
 mod pattern;
 mod pipeline;
@@ -58,6 +60,8 @@ pub struct Config {
     pub plan_text: String,
     /// `[mqtt]` and `[uplink]`, for use in another file. It holds no secret either.
     pub brokers_text: String,
+    /// Of settings that do nothing.
+    pub warnings: Vec<ConfigError>,
 }
 
 /// `file`, or the system's file if there is one. `None` means the defaults.
@@ -95,7 +99,7 @@ impl Config {
     fn parse_with(text: &str, file: &Path, loading: Loading<'_>) -> Result<Self, ConfigError> {
         let (text, files) =
             (without_bom(text), Files { folder: file.parent().unwrap_or(file), are_read: !loading.offline });
-        read(text, loading.broker, files).map_err(|fault| fault.locate(file, text))
+        read(text, file, loading.broker, files).map_err(|fault| fault.locate(file, text))
     }
 }
 
@@ -109,7 +113,7 @@ fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -
     read(&Table::new(text, 0, document.get_ref(), keys::ROOT)?)
 }
 
-fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {
+fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {
     with_root(text, |root| {
         let mqtt_table = root.table("mqtt", keys::BROKER)?;
         let mqtt = broker::read(&mqtt_table, address, files)?;
@@ -120,9 +124,13 @@ fn read(text: &str, address: Option<&Address>, files: Files<'_>) -> Result<Confi
         let storage = service::read_storage(&service_table, files.folder)?;
         let monitoring = monitoring::read(&service_table)?;
         let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
+        let tables = root.tables("aggregate", keys::AGGREGATE)?;
+        let warnings =
+            plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| idle::warnings(aggregate, table));
+        let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
         let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
         let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
-        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: extracts::plan(file), brokers_text })
+        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: extracts::plan(file), brokers_text, warnings })
     })
 }
 

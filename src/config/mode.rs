@@ -17,6 +17,8 @@ use crate::{
 };
 
 const INTERVALS: RangeInclusive<Millis> = SECOND..=DAY;
+const DEFAULT_INTERVAL: Millis = 30 * SECOND;
+const DEFAULT_COUNT: u64 = 100;
 const TIME_MODE_ONLY: &[&str] = &["emit_every", "progress_every", "grace", "sort", "limit", "nest"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +31,8 @@ enum Kind {
 pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, Fault> {
     let kinds = [("time", Kind::Time), ("count", Kind::Count), ("continuous", Kind::Continuous)];
     let kind = table.read("sample_mode", |mode| mode.choice(&kinds))?.unwrap_or(Kind::Time);
-    let interval = table.read("sample_interval", sample_interval)?.unwrap_or(30 * SECOND);
-    let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(100);
+    let interval = table.read("sample_interval", sample_interval)?.unwrap_or(DEFAULT_INTERVAL);
+    let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(DEFAULT_COUNT);
     let publish_empty = !table.flag("ignore_empty_measurements", true)?;
     let schedule = Schedule { interval, zone: zone.clone() };
     if kind != Kind::Continuous {
@@ -54,6 +56,14 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
         table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
     })?;
     Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when: table.read("delete_when", condition::read)? }))
+}
+
+/// Whether `sample_interval` or `sample_count` is as it would be if it were not set.
+pub fn has_default(table: &Table<'_>, key: &str) -> bool {
+    table.get(key).is_none_or(|setting| match key {
+        "sample_count" => setting.as_integer() == Some(DEFAULT_COUNT as i64),
+        _ => sample_interval(setting).is_ok_and(|interval| interval == DEFAULT_INTERVAL),
+    })
 }
 
 fn rhythm(table: &Table<'_>, window: &Schedule) -> Result<Rhythm, Fault> {

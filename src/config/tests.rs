@@ -127,6 +127,7 @@ fn spelling_does_not_change_the_plan() {
 #[test]
 fn the_default_file_shows_the_defaults() {
     let (file, built_in) = (parse(DEFAULT_FILE), parse(""));
+    assert!(file.warnings.is_empty());
     assert_eq!((file.plan, file.mqtt, file.storage), (built_in.plan, built_in.mqtt, built_in.storage));
 }
 
@@ -139,12 +140,12 @@ fn every_setting_is_in_the_reference() {
 }
 
 #[test]
-fn every_config_in_the_docs_is_valid() {
+fn every_config_in_the_docs_is_valid_and_gets_no_warning() {
     let pages = [files(".", "md"), files("docs", "md")].concat();
     let blocks: Vec<_> = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).collect();
     assert!(!blocks.is_empty());
     for block in blocks {
         let config = parse(block.split("```").next().unwrap());
-        assert_eq!(super::parse_plan(&config.plan_text).unwrap(), config.plan);
+        assert!(config.warnings.is_empty(), "{:?}", config.warnings);
     }
 }

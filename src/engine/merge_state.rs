@@ -4,14 +4,16 @@
 
 use twox_hash::XxHash3_64;
 
-use crate::model::{
-    json::Json,
-    order::identity,
-    outcome::{Reason, Rejection},
-    time::{DAY, Timestamp},
+use crate::{
+    model::{
+        json::Json,
+        order::identity,
+        outcome::{Reason, Rejection},
+        time::{DAY, Timestamp},
+    },
+    plan::own,
 };
 
-pub const KEY: &str = "merge_state";
 const VERSION: i64 = 1;
 const YEAR_9999: Timestamp = 253_370_764_800_000;
 
@@ -58,7 +60,7 @@ impl<'a> MergeState<'a> {
     /// Keys that it does not know are passed over, so that a version can grow.
     pub fn read(result: &'a Json<'a>) -> Result<Self, Rejection> {
         let missing = || Reason::Unmergeable.because("it has no merge_state; set mergeable = true on its producer");
-        let state = result.member(KEY).ok_or_else(missing)?;
+        let state = result.member(own::MERGE_STATE).ok_or_else(missing)?;
         match state.member("version").and_then(Json::as_i64) {
             Some(version) if version > VERSION => {
                 Err(Reason::Unmergeable

@@ -54,6 +54,10 @@ impl Template {
         &self.text
     }
 
+    pub fn placeholders(&self) -> impl Iterator<Item = &Path> {
+        self.parts.iter().filter_map(|part| if let Part::Property(path) = part { Some(path) } else { None })
+    }
+
     /// A topic that stands for all that the template gives: each placeholder is one level that only a wildcard matches.
     pub fn specimen(&self) -> String {
         let texts = self.parts.iter().map(|part| match part {

@@ -20,6 +20,11 @@ impl Calculation {
         Calculation { fields, dialect, max_values, decimals: None, max_hold: None, counter: CounterRules::default() }
     }
 
+    /// The outermost key of each field.
+    pub fn keys(&self) -> Vec<&str> {
+        self.fields.iter().map(|field| field.name[0].as_str()).collect()
+    }
+
     /// The first field whose statistic is `wanted`.
     pub fn find(&self, wanted: impl Fn(Statistic) -> bool) -> Option<&Field> {
         self.fields.iter().find(|field| wanted(field.statistic))

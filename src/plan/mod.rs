@@ -3,18 +3,22 @@
 
 mod calculation;
 mod output;
+pub mod own;
 mod query;
 mod reading;
+mod stage;
 
 use std::collections::BTreeMap;
 
-pub use self::{calculation::*, output::*, query::*, reading::*};
+pub use self::{calculation::*, output::*, query::*, reading::*, stage::*};
 use crate::model::{
     path::Path,
     schedule::Schedule,
     time::Millis,
     topic::{Filter, disjoint_cover},
 };
+
+pub const DEFAULT_MAX_GROUPS: u64 = 250_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -75,17 +79,14 @@ impl Aggregate {
         matches!(self.mode, Mode::Continuous(_))
     }
 
-    /// Whether a result has, or may have, a field of its own called `name`.
-    pub fn writes(&self, name: &str) -> bool {
-        match name {
-            "name" | "timestamp" | "partial" | "truncated" => true,
-            "field" => matches!(self.reading.values, Values::Many(_)),
-            "start" => self.output.include_start,
-            "merge_state" => self.output.mergeable,
-            "stale" => self.calculation.find(Statistic::holds_values).is_some(),
-            "open" => matches!(&self.mode, Mode::Time(Windows { rhythm: Rhythm::Progress(_), .. })),
-            _ => self.calculation.fields.iter().any(|field| field.name[0] == name),
-        }
+    /// The keys that a pipeline names for its rows. Documents that pass through it may bring others.
+    pub fn row_keys(&self) -> Vec<&str> {
+        let Some(pipeline) = &self.pipeline else { return Vec::new() };
+        let on_arrival = match pipeline.key {
+            Some(_) => self.calculation.keys(),
+            None => pipeline.stages.iter().fold(Vec::new(), Stage::keys_after),
+        };
+        self.output.stages.iter().fold(on_arrival, Stage::keys_after)
     }
 }
 

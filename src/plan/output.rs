@@ -1,6 +1,6 @@
 //! What a result looks like, and where it goes.
 
-use super::Stage;
+use super::{Stage, own};
 use crate::model::{json::Json, message::Qos, path::Path, template::Template, time::Zone};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +49,7 @@ impl Output {
     /// Kept properties go before those under the target, except for the group's own `name` and `field`.
     pub fn is_own_property(&self, result: &Json<'_>, path: &Path) -> bool {
         self.target.is_some()
-            && (matches!(path.as_str(), "name" | "field") || path.get(result).is_none())
+            && (matches!(path.as_str(), own::NAME | own::FIELD) || path.get(result).is_none())
             && self.own_fields(result).is_some_and(|own| path.get(own).is_some())
     }
 }

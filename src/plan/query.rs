@@ -1,10 +1,9 @@
-//! Conditions, expressions and stages: what `match`, `sort`, `limit` and `pipeline` compile to.
+//! Conditions and expressions: what `match` and the parts of a `pipeline` compile to.
 
 use std::cmp::Ordering;
 
 use regex::Regex;
 
-use super::Calculation;
 use crate::model::{json::Json, path::Path};
 
 /// Whose rules apply where ours and MongoDB's differ.
@@ -97,57 +96,4 @@ pub enum Operator {
     Cond,
     IfNull,
     Compare(Comparison),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Stage {
-    Match(Condition),
-    Unwind { keys: Vec<String>, keep_empty: bool, index_as: Option<Vec<String>> },
-    Project(Projecting, Projection),
-    Sort(Sort),
-    Limit(u64),
-    Group(Grouping),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Projecting {
-    /// Keeps only what is named.
-    Include,
-    /// Keeps all but what is named.
-    Exclude,
-    /// Keeps everything.
-    Add,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Projection(pub Vec<(String, Projected)>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Projected {
-    Named,
-    Computed(Expression),
-    Nested(Projection),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sort {
-    pub paths: Vec<Path>,
-    pub descending: Vec<bool>,
-    pub dialect: Dialect,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Grouping {
-    pub key: Expression,
-    pub calculation: Calculation,
-}
-
-/// The part of a pipeline that runs as each message arrives. What it gives is gathered by the aggregate's calculation,
-/// and the rest of the pipeline runs over the rows when the window closes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Pipeline {
-    /// No `Group`. A `Sort` here holds nothing back: it gives each document a key for the accumulators to go by.
-    pub stages: Vec<Stage>,
-    /// `None` if the documents themselves are gathered, by a calculation of one list.
-    pub key: Option<Expression>,
 }

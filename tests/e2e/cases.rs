@@ -1,7 +1,8 @@
 //! Runs each `[[case]]` of each file in `tests/cases`, so a new test needs no code.
 //!
 //! A case has a `name` and a `config`. Then either `error` lists words that `windrow check` must print as it refuses
-//! the config, or `windrow replay --capture` must turn `input` into `output` and report the lines in `rejects`.
+//! the config, or `warning` those that it must print as it passes it (with none, it must be silent), or
+//! `windrow replay --capture` must turn `input` into `output` and report the lines in `rejects`.
 //!
 //! An input line is `arrival time | topic | payload`, and an output line is `topic | payload`. `@08:00:30` is short for
 //! `2026-03-10T08:00:30.000Z`. `(retained) ` before a topic sets that flag, and `base64:` marks a binary payload.
@@ -31,6 +32,7 @@ struct Case {
     #[serde(default)]
     rejects: BTreeSet<u64>,
     error: Option<Vec<String>>,
+    warning: Option<Vec<String>>,
 }
 
 #[test]
@@ -55,15 +57,19 @@ fn every_case_gives_its_output_or_its_error() {
 
 impl Case {
     fn run(&self) -> Result<(), String> {
-        match (&self.error, &self.input, &self.output) {
-            (Some(words), None, None) => self.check(words),
-            (None, Some(input), Some(output)) => self.replay(input, output),
-            _ => Err("a case has either `error`, or `input` and `output`".into()),
+        match (&self.error, &self.warning, &self.input, &self.output) {
+            (Some(words), None, None, None) => self.check(words, 78),
+            (None, Some(words), None, None) => self.check(words, 0),
+            (None, None, Some(input), Some(output)) => self.replay(input, output),
+            _ => Err("a case has either `error`, or `warning`, or `input` and `output`".into()),
         }
     }
 
-    fn check(&self, words: &[String]) -> Result<(), String> {
-        let (_, log) = self.windrow(&["check"], "", 78)?;
+    fn check(&self, words: &[String], status: i32) -> Result<(), String> {
+        let (_, log) = self.windrow(&["check"], "", status)?;
+        if words.is_empty() && !log.is_empty() {
+            return Err(format!("it is not silent: {log}"));
+        }
         let missing: Vec<_> = words.iter().filter(|word| !log.contains(*word)).collect();
         if missing.is_empty() { Ok(()) } else { Err(format!("the message lacks {missing:?}: {log}")) }
     }
@@ -183,6 +189,7 @@ fn same_number(got: &Number, want: &Number) -> bool {
 fn a_case_fails_on_any_difference() {
     let run = |output: &str, rejects: &[u64]| {
         let case = Case {
+            warning: None,
             name: String::new(),
             config: "[[aggregate]]\nkeep_properties = ['id']".into(),
             input: Some(r#"@08:00:01 | sensors/a | {"name":"t","value":1,"id":9007199254740993}"#.into()),

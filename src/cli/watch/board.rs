@@ -13,7 +13,10 @@ use crate::{
         message::{Message, Payload},
         text::excerpt,
     },
-    plan::Aggregate,
+    plan::{
+        Aggregate,
+        own::{self, Role},
+    },
 };
 
 const MAX_ROWS: usize = 100_000;
@@ -38,21 +41,26 @@ impl Reading {
         let result = Json::parse_own(str::from_utf8(payload).ok()?);
         let plan = config.plan.aggregates.iter().find(|plan| is_own_result(plan, topic, &result))?;
         let own = plan.output.own_fields(&result).unwrap_or(&result);
-        let text = |key| own.member(key).filter(|_| plan.writes(key)).and_then(Json::as_str);
+        let text = |key| own.member(key).filter(|_| key == own::NAME || plan.owns(key)).and_then(Json::as_str);
         let group = match own.member("_id").filter(|_| plan.pipeline.is_some()) {
             Some(id) => id.scalar_text().map_or_else(|| id.to_string(), String::from),
-            None => text("name").unwrap_or(topic).into(),
+            None => text(own::NAME).unwrap_or(topic).into(),
         };
         let aggregate = (config.plan.aggregates.len() > 1).then(|| format!("{}:", plan.name));
         let label =
-            [aggregate.as_deref(), Some(&group), text("field")].into_iter().flatten().collect::<Vec<_>>().join(" ");
+            [aggregate.as_deref(), Some(&group), text(own::FIELD)].into_iter().flatten().collect::<Vec<_>>().join(" ");
         let is_raised = |flag: &&str| own.member(flag) == Some(&Json::Bool(true));
         Some(Reading {
             identity: XxHash3_64::oneshot([topic, &label].join("\0").as_bytes()),
             label: excerpt(&label),
-            timestamp: excerpt(text("timestamp").unwrap_or_default()),
+            timestamp: excerpt(text(own::TIMESTAMP).unwrap_or_default()),
             figures: figures(plan, own),
-            flags: ["open", "partial", "stale", "truncated", "deleted"].into_iter().filter(is_raised).collect(),
+            flags: plan
+                .own_fields()
+                .filter(|field| field.role != Role::Plain)
+                .map(|field| field.key)
+                .filter(is_raised)
+                .collect(),
         })
     }
 
@@ -127,7 +135,7 @@ impl Board {
         let mut history = match self.rows.get_mut(&reading.identity) {
             Some(row) => {
                 // A repeat, or progress, takes the place of the earlier result.
-                if row.latest.flags.contains(&"open") || row.latest.to_string() == reading.to_string() {
+                if row.latest.flags.contains(&own::OPEN) || row.latest.to_string() == reading.to_string() {
                     row.history.pop_back();
                 }
                 std::mem::take(&mut row.history)

@@ -13,7 +13,7 @@ use crate::{
         window::Context,
     },
     model::{json::Json, order::identity},
-    plan::Stage,
+    plan::{Stage, own},
 };
 
 /// `touched` are the groups that records have entered or left. Those that have emptied are removed.
@@ -80,7 +80,7 @@ fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shap
         let present = row.as_ref().and_then(|row| fingerprint(row, truncated));
         if std::mem::replace(&mut group.state.published, present) != present {
             let deleted = || {
-                Json::Object(vec![("_id".into(), group.state.last.group_id()), ("deleted".into(), Json::Bool(true))])
+                Json::Object(vec![("_id".into(), group.state.last.group_id()), (own::DELETED.into(), Json::Bool(true))])
             };
             let result = shaper.stamped(row.unwrap_or_else(deleted), truncated);
             shape::publish(&result, &context.plan.output.topic, Some(group.key.name()), context);

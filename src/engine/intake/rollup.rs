@@ -16,6 +16,7 @@ use crate::{
         json::Json,
         outcome::{Ignored, Outcome, Reason, Rejection},
     },
+    plan::own,
 };
 
 impl Intake<'_> {
@@ -39,7 +40,7 @@ impl Intake<'_> {
             let missing = || Reason::Unmergeable.because(format!("its \"{key}\" is missing, or not text"));
             result.member(key).and_then(Json::as_str).ok_or_else(missing)
         };
-        let (name, field) = (text("name")?, state.has_field.then(|| text("field")).transpose()?);
+        let (name, field) = (text(own::NAME)?, state.has_field.then(|| text(own::FIELD)).transpose()?);
         let origins = Origins { ids: [state.id()].into(), partial: state.partial, truncated: state.truncated };
         let cell = self.context.calculator.read_shared(&state.statistics, origins)?;
 

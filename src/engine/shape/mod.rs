@@ -9,14 +9,14 @@ pub use self::own_results::is_own_result;
 use super::{
     key::Key,
     last::Last,
-    merge_state::{self, MergeState},
+    merge_state::MergeState,
     query::{Held, Rows, group_row},
     statistics::{Calculator, Cell},
     window::Context,
 };
 use crate::{
     model::{json::Json, message::Publication, template::Template, time::Timestamp},
-    plan::{Aggregate, Format, Output},
+    plan::{Aggregate, Format, Output, own},
 };
 
 // Of a result. With room for these, it need not grow.
@@ -117,6 +117,11 @@ impl<'a> Shaper<'a> {
 
     /// A pipeline's row as a result.
     pub fn stamped<'r>(&'r self, mut row: Json<'r>, truncated: bool) -> Json<'r> {
+        // A document that has passed through may have brought a property that would read as a mark.
+        self.plan
+            .own_fields()
+            .filter(|field| field.role == own::Role::Mark)
+            .for_each(|mark| drop(row.remove(mark.key)));
         self.stamp(&mut row, false, truncated);
         let Some(target) = &self.plan.output.target else { return row };
         let mut result = Json::object();
@@ -130,13 +135,16 @@ impl<'a> Shaper<'a> {
             return self.stamped(row, truncated);
         }
         if truncated {
-            self.plan.output.own_fields_mut(&mut row).set("truncated", Json::Bool(true));
+            self.plan.output.own_fields_mut(&mut row).set(own::TRUNCATED, Json::Bool(true));
         }
         row
     }
 
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
-        let (sources, kept) = (self.sources(row), row.last.kept());
+        let (sources, mut kept) = (self.sources(row), row.last.kept());
+        if let (None, Json::Object(entries)) = (&self.plan.output.target, &mut kept) {
+            entries.retain(|(key, _)| !own::is_mark(key));
+        }
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
         let identity = self.identity(row, sources);
         let mut result = match &self.plan.output.target {
@@ -147,14 +155,14 @@ impl<'a> Shaper<'a> {
             }
             None => with_kept(identity, kept),
         };
-        let own = self.plan.output.own_fields_mut(&mut result);
-        self.calculator.write(row.cell, own);
+        let fields = self.plan.output.own_fields_mut(&mut result);
+        self.calculator.write(row.cell, fields);
         if row.cell.is_stale() {
-            own.set("stale", Json::Bool(true));
+            fields.set(own::STALE, Json::Bool(true));
         }
-        self.stamp(own, row.cell.is_partial(), row.last.is_truncated() || row.cell.is_truncated() || !row.is_whole);
+        self.stamp(fields, row.cell.is_partial(), row.last.is_truncated() || row.cell.is_truncated() || !row.is_whole);
         if let Some(state) = state {
-            own.set(merge_state::KEY, state);
+            fields.set(own::MERGE_STATE, state);
         }
         result
     }
@@ -195,25 +203,25 @@ impl<'a> Shaper<'a> {
     /// The fields that say which group this is.
     fn identity<'r>(&'r self, row: Row<'r>, sources: Vec<(Json<'r>, Json<'r>)>) -> Json<'r> {
         let mut identity = Json::Object(Vec::with_capacity(USUAL_FIELDS));
-        identity.set("name", Json::text(row.key.name()));
+        identity.set(own::NAME, Json::text(row.key.name()));
         for (path, value) in sources.into_iter().filter(|(_, value)| *value != Json::Null) {
             let Json::Text(path) = path else { continue };
-            let is_taken = self.plan.writes(&path) || path == "field" && row.key.field().is_some();
-            identity.set(if is_taken { format!("source_{path}").into() } else { path }, value);
+            let is_taken = self.plan.displaces_source(&path) || path == own::FIELD && row.key.field().is_some();
+            identity.set(if is_taken { format!("{}{path}", own::SOURCE_PREFIX).into() } else { path }, value);
         }
         if let Some(field) = row.key.field() {
-            identity.set("field", Json::text(field));
+            identity.set(own::FIELD, Json::text(field));
         }
         identity
     }
 
     fn stamp<'r>(&'r self, result: &mut Json<'r>, partial: bool, truncated: bool) {
         if let Some(start) = &self.start {
-            result.set("start", Json::text(start));
+            result.set(own::START, Json::text(start));
         }
-        result.set("timestamp", Json::text(&self.timestamp));
+        result.set(own::TIMESTAMP, Json::text(&self.timestamp));
         for (flag, raised) in
-            [("open", self.span.is_open), ("partial", self.span.partial || partial), ("truncated", truncated)]
+            [(own::OPEN, self.span.is_open), (own::PARTIAL, self.span.partial || partial), (own::TRUNCATED, truncated)]
         {
             if raised {
                 result.set(flag, Json::Bool(true));
@@ -222,15 +230,15 @@ impl<'a> Shaper<'a> {
     }
 }
 
-/// `own` wins a clash.
-fn with_kept<'a>(own: Json<'a>, kept: Json<'a>) -> Json<'a> {
-    match (own, kept) {
+/// `identity` wins a clash.
+fn with_kept<'a>(identity: Json<'a>, kept: Json<'a>) -> Json<'a> {
+    match (identity, kept) {
         (Json::Object(mut entries), Json::Object(mut kept)) => {
             kept.retain(|(key, _)| entries.iter().all(|(own_key, _)| own_key != key));
             entries.append(&mut kept);
             Json::Object(entries)
         }
-        (own, _) => own,
+        (identity, _) => identity,
     }
 }
 
@@ -245,7 +253,7 @@ pub fn publish(result: &Json<'_>, template: &Template, name: Option<&str>, conte
 
 fn topic(template: &Template, output: &Output, result: &Json<'_>, name: Option<&str>) -> String {
     template.render(|path| match name {
-        Some(name) if path.as_str() == "name" => Some(name.into()),
+        Some(name) if path.as_str() == own::NAME => Some(name.into()),
         _ => output.property(result, path)?.scalar_text(),
     })
 }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::{
     engine::query::Held,
     model::{json::Json, order::identity, path},
-    plan::{Level, Nest, Output},
+    plan::{Level, Nest, Output, own},
 };
 
 /// Only one message at a time is a tree; the other rows stay text.
@@ -20,7 +20,7 @@ pub fn arrange<'r>(
     let Some((outermost, inner)) = nest.levels.split_first() else { return };
     let item = |held| {
         let mut item = complete(held);
-        output.own_fields_mut(&mut item).remove("timestamp");
+        output.own_fields_mut(&mut item).remove(own::TIMESTAMP);
         item
     };
     for rows in partition(rows.iter(), |held| key(outermost, output, &complete(held))) {
@@ -31,11 +31,11 @@ pub fn arrange<'r>(
         for part in 1..=parts {
             let mut message = header.clone();
             if nest.max_lines.is_some() {
-                message.set("part", Json::whole(part));
-                message.set("parts", Json::whole(parts));
+                message.set(own::PART, Json::whole(part));
+                message.set(own::PARTS, Json::whole(parts));
             }
             *outermost.into.slot(&mut message) = Json::Array(items.by_ref().take(lines).collect());
-            message.set("timestamp", Json::text(timestamp));
+            message.set(own::TIMESTAMP, Json::text(timestamp));
             publish(&message);
         }
     }

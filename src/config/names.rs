@@ -1,0 +1,99 @@
+//! The keys of a result: none of the user's may be overwritten, and what a setting names must be among them.
+
+use super::{error::Fault, table::Table};
+use crate::{
+    model::{path::Path, text::Quoted},
+    plan::{
+        Aggregate, Format, Keep, Sources, Stage,
+        own::{self, Role},
+    },
+};
+
+pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    check_calculated(aggregate, table)?;
+    check_sources(aggregate, table)?;
+    check_headers(aggregate, table)?;
+    check_arrangement(aggregate, table)
+}
+
+/// Whether any result can have something at `path`.
+pub fn may_exist(aggregate: &Aggregate, path: &Path) -> bool {
+    let (output, head) = (&aggregate.output, head(path));
+    let related = |other: &Path| other.as_str().split('.').zip(path.as_str().split('.')).all(|(a, b)| a == b);
+    let unprefixed = head.strip_prefix(own::SOURCE_PREFIX).filter(|rest| aggregate.displaces_source(rest));
+    if aggregate.writes(path.as_str()) || aggregate.writes(head) || unprefixed.is_some() || aggregate.pipeline.is_some()
+    {
+        return true;
+    }
+    let mut known = aggregate.reading.sources.paths().iter().chain(&output.target).chain(output.keep.paths());
+    !is_dropped(aggregate, path)
+        && (output.keep == Keep::Everything || aggregate.reading.format == Format::Mergeable || known.any(related))
+}
+
+/// Whether a kept property at `path` would pass as one of Windrow's marks, and is therefore left out.
+pub fn is_dropped(aggregate: &Aggregate, path: &Path) -> bool {
+    aggregate.output.target.is_none() && own::is_mark(head(path))
+}
+
+pub fn head(path: &Path) -> &str {
+    path.as_str().split('.').next().unwrap_or_default()
+}
+
+fn overwritten(key: &str) -> String {
+    format!("Windrow writes {} itself, and would overwrite this field", Quoted(key))
+}
+
+fn check_calculated(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    if let Some(key) = aggregate.row_keys().into_iter().find(|key| aggregate.owns(key)) {
+        return Err(table.fault("pipeline", &overwritten(key), "give that field another name"));
+    }
+    let entries = table.read("calculate", |calculate| calculate.entries(""))?.unwrap_or_default();
+    for (entry, key) in entries.into_iter().zip(aggregate.calculation.keys()) {
+        if aggregate.owns(key) || displaced_sources(aggregate).any(|displaced| displaced == key) {
+            return Err(entry.fault(&overwritten(key), "choose another name"));
+        }
+    }
+    Ok(())
+}
+
+fn check_sources(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let is_source = |key: &String| aggregate.reading.sources.paths().iter().any(|path| path.as_str() == key);
+    displaced_sources(aggregate)
+        .find(is_source)
+        .map_or(Ok(()), |key| Err(table.fault("source_property", &overwritten(&key), "group by only one of the two")))
+}
+
+/// The keys of the source values that have had to give way.
+fn displaced_sources(aggregate: &Aggregate) -> impl Iterator<Item = String> {
+    let paths = if let Sources::Tuple(paths) = &aggregate.reading.sources { &paths[..] } else { &[] };
+    let displaced = paths.iter().map(Path::as_str).filter(|path| aggregate.displaces_source(path));
+    displaced.map(|path| format!("{}{path}", own::SOURCE_PREFIX))
+}
+
+/// The outermost level of `nest` shares its message with the time, and with the numbers of its parts.
+fn check_headers(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let Some(outermost) = aggregate.output.nest.iter().flat_map(|nest| &nest.levels).next() else { return Ok(()) };
+    let numbers_parts = |key: &str| {
+        key != own::DELETED && aggregate.own_fields().any(|field| field.role == Role::Apart && field.key == key)
+    };
+    let moved_up = outermost.group_by.iter().map(head).find(|key| numbers_parts(key));
+    let list = Some(head(&outermost.into)).filter(|key| *key == own::TIMESTAMP || numbers_parts(key));
+    list.or(moved_up).map_or(Ok(()), |key| Err(table.fault("nest", &overwritten(key), "choose another name")))
+}
+
+fn check_arrangement(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let output = &aggregate.output;
+    let sorted =
+        output.stages.iter().flat_map(|stage| if let Stage::Sort(sort) = stage { &sort.paths[..] } else { &[] });
+    let nested = output.nest.iter().flat_map(|nest| &nest.levels).flat_map(|level| &level.group_by);
+    let mut named = sorted.map(|path| ("sort", path)).chain(nested.map(|path| ("nest", path)));
+    named.find(|(_, path)| !may_exist(aggregate, path)).map_or(Ok(()), |(key, path)| {
+        let problem = format!("no result has the property {}", Quoted(path.as_str()));
+        let fix = if is_dropped(aggregate, path) {
+            "set target_property, which lets a kept property have this name"
+        } else {
+            "name a calculated field, a source property or a kept property"
+        };
+        Err(table.fault(key, &problem, fix))
+    })
+}
