@@ -10,6 +10,10 @@ mod engine;
 mod model;
 #[path = "../src/plan/mod.rs"]
 mod plan;
+#[path = "../src/snapshot/mod.rs"]
+mod snapshot;
+#[path = "../src/statistics/mod.rs"]
+mod statistics;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use divan::Bencher;
@@ -19,7 +23,7 @@ use self::{
     config::Config,
     engine::{Engine, Sink},
     model::{
-        message::{Input, Message, Payload, Publication},
+        message::{Finding, Input, Message, Payload},
         outcome::{Ignored, Outcome},
         time::{Now, Timestamp},
     },
@@ -45,8 +49,8 @@ struct Run {
 struct LastResult(Vec<u8>);
 
 impl Sink for LastResult {
-    fn result(&mut self, result: Publication<'_>) {
-        result.payload.clone_into(&mut self.0);
+    fn result(&mut self, result: Finding<'_>) {
+        result.render(&mut self.0);
     }
 
     fn outcome(&mut self, _: usize, outcome: Outcome) {
@@ -62,7 +66,7 @@ impl Run {
     }
 
     fn send(&mut self, topic: &str, payload: &[u8]) {
-        let message = Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false };
+        let message = Message::live(Some(topic), Payload::Bytes(payload));
         self.engine.handle(Now::steady(self.time), Input::Message(message), &mut self.results);
         self.time += 1;
     }
@@ -114,6 +118,14 @@ of_readings! {
 #[divan::bench]
 fn bare_number_and_capture(bencher: Bencher) {
     Run::new("subscribe = 'sensors/{name}'").measure(bencher, |number| on_own_topic(number, value(number).into()));
+}
+
+/// Each of the others reads a topic of its own.
+#[divan::bench(args = [5, 500])]
+fn among_aggregates(bencher: Bencher, aggregates: u32) {
+    let others =
+        (1..aggregates).map(|number| format!("[[aggregate]]\nname = 'a{number}'\nsubscribe = 'site/{number}/#'\n"));
+    Run::new(&others.collect::<String>()).measure(bencher, reading);
 }
 
 #[divan::bench]

@@ -11,6 +11,8 @@ mod monitor;
 mod mqtt;
 mod plan;
 mod service;
+mod snapshot;
+mod statistics;
 mod store;
 
 use std::{ffi::OsString, process::ExitCode};

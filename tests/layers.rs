@@ -1,13 +1,19 @@
 //! Holds the source to the import rules in `docs/architecture.md`.
 
-use std::{fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("model", &[]),
-    ("plan", &["model"]),
-    ("config", &["model", "plan"]),
-    ("engine", &["model", "plan"]),
-    ("store", &["model", "plan", "config", "engine"]),
+    ("statistics", &["model"]),
+    ("plan", &["model", "statistics"]),
+    ("snapshot", &["model", "statistics", "plan"]),
+    ("config", &["model", "statistics", "plan"]),
+    ("engine", &["model", "statistics", "plan", "snapshot"]),
+    ("store", &["model", "plan", "snapshot", "config", "engine"]),
     ("mqtt", &["model", "config"]),
     ("monitor", &["model"]),
     ("discover", &["model", "plan", "config", "engine"]),
@@ -68,11 +74,70 @@ fn no_module_imports_a_later_one() {
 
 #[test]
 fn the_engine_touches_nothing_outside_itself() {
-    for (path, code) in ["model", "plan", "engine"].into_iter().flat_map(module) {
+    for (path, code) in ["model", "statistics", "plan", "snapshot", "engine"].into_iter().flat_map(module) {
         for word in
             ["tokio", "async ", "fs::", "net::", "env::", "thread::", "SystemTime", "Instant", "::now(", "tracing"]
         {
             assert!(!code.contains(word), "{path} uses {word}");
         }
     }
+}
+
+/// Each path that the `use` lines of `code` name, with their braces multiplied out.
+fn used_paths(code: &str) -> Vec<Vec<String>> {
+    let mut paths = Vec::new();
+    for line in code.split("use ").skip(1).filter_map(|rest| rest.split_once(';')) {
+        let (mut path, mut starts) = (Vec::new(), vec![0]);
+        for piece in format!("{},", line.0).split_inclusive(['{', '}', ',']) {
+            let (words, mark) = piece.split_at(piece.len() - 1);
+            path.extend(words.split("::").map(str::trim).filter(|word| !word.is_empty()).map(String::from));
+            if mark == "{" {
+                starts.push(path.len());
+                continue;
+            }
+            let start = *starts.last().unwrap_or(&0);
+            paths.extend((path.len() > start).then(|| path.clone()));
+            starts.truncate(starts.len().saturating_sub(usize::from(mark == "}")));
+            path.truncate(*starts.last().unwrap_or(&0));
+        }
+    }
+    paths
+}
+
+/// The modules that a file of `src` stands in, outermost first.
+fn place(file: &str) -> Vec<String> {
+    let inside = file.rsplit_once("/src/").unwrap().1.trim_end_matches(".rs").trim_end_matches("/mod");
+    inside.split('/').map(String::from).collect()
+}
+
+#[test]
+fn no_two_parts_of_a_module_import_each_other() {
+    let files: Vec<_> =
+        MAY_IMPORT.iter().flat_map(|(name, _)| module(name)).map(|(file, code)| (place(&file), code)).collect();
+    // What a module passes on from one of its parts counts as that part.
+    let mut homes = BTreeMap::new();
+    for (place, code) in &files {
+        for path in used_paths(code).into_iter().filter(|path| path[0] == "self" && path.len() > 2) {
+            homes.insert([place, &path[path.len() - 1..]].concat(), path[1].clone());
+        }
+    }
+    let mut imports: BTreeSet<(Vec<String>, String, String)> = BTreeSet::new();
+    for (place, code) in &files {
+        for path in used_paths(code).into_iter().filter(|path| path[0] == "super" || path[0] == "crate") {
+            let path = [if path[0] == "super" { &place[..place.len() - 1] } else { &[] }, &path[1..]].concat();
+            let depth = place.iter().zip(&path).take_while(|(own, other)| own == other).count();
+            if let (Some(from), Some(to)) = (place.get(depth), path.get(depth)) {
+                let to = homes.get(&path[..=depth]).unwrap_or(to);
+                imports.extend((from != to).then(|| (place[..depth].to_vec(), from.clone(), to.clone())));
+            }
+        }
+    }
+    assert!(imports.contains(&(vec!["store".into()], "checkpoint".into(), "outbox".into())));
+    // A part that imports nothing is in no circle, and nor is one that imports only such parts.
+    while let Some(harmless) =
+        imports.iter().find(|(module, _, to)| !imports.iter().any(|it| (&it.0, &it.1) == (module, to)))
+    {
+        imports.remove(&harmless.clone());
+    }
+    assert!(imports.is_empty(), "{imports:?}");
 }

@@ -1,10 +1,13 @@
 //! `windrow check`: says in plain words what a config will do.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use bytesize::ByteSize;
 
-use super::{ConfigFile, Failure, report};
+use super::{ConfigFile, Failure, asking::state_dirs, report};
 use crate::{
     config::{Broker, Config, Loading, Monitoring, Storage},
     model::{
@@ -13,7 +16,9 @@ use crate::{
         time::spell,
         topic::Filter,
     },
-    plan::{Aggregate, Format, Keep, Mode, Rhythm, Selector, Sources, Stage, Statistic, Values, Windows},
+    plan::{Aggregate, Edit, Format, Keep, Mode, Rhythm, Selector, Sources, Stage, Statistic, Values, Windows},
+    service::wall_time,
+    store::stored_plan,
 };
 
 pub fn check(file: &ConfigFile) -> Result<(), Failure> {
@@ -22,7 +27,8 @@ pub fn check(file: &ConfigFile) -> Result<(), Failure> {
         Some(path) => format!("{} is valid.", path.display()),
         None => "There is no config file, so the defaults apply.".into(),
     };
-    writeln!(io::stdout(), "{heading}\n\n{}", describe(&config)).map_err(Failure::Output)?;
+    writeln!(io::stdout(), "{heading}\n\n{}{}", describe(&config), fate_of_state(file, &config))
+        .map_err(Failure::Output)?;
     config.warnings.iter().for_each(|warning| report(format_args!("\nwarning: {warning}")));
     Ok(())
 }
@@ -36,6 +42,31 @@ pub fn summary(aggregate: &Aggregate) -> String {
         rhythm(aggregate),
         Quoted(aggregate.output.topic.as_str()),
     )
+}
+
+/// What a reload or a restart under `config` would keep and lose, where there is stored state.
+fn fate_of_state(file: &ConfigFile, config: &Config) -> String {
+    let stored = |folder: PathBuf| Some((stored_plan(&folder, &config.plan).transpose()?, folder));
+    let (old, folder) = match state_dirs(file, config).into_iter().find_map(stored) {
+        None => return String::new(),
+        Some((Ok(plan), folder)) => (plan.aggregates, folder),
+        Some((Err(error), folder)) => {
+            return format!("\n\nThe state in {} cannot be compared with this file: {error}.", folder.display());
+        }
+    };
+    let new = &config.plan.aggregates;
+    let mut lines = vec![format!("\n\nWith the state in {}", folder.display())];
+    lines.extend(new.iter().map(|new| match old.iter().find(|old| old.name == new.name) {
+        Some(old) => format!("{} {}", Quoted(&new.name), Edit::between(old, new, wall_time())),
+        None => format!("{} is new, and starts empty", Quoted(&new.name)),
+    }));
+    let gone = old.iter().filter(|old| new.iter().all(|new| new.name != old.name));
+    lines.extend(
+        gone.map(|old| {
+            format!("{} is gone: it publishes what is open as partial, and loses the rest", Quoted(&old.name))
+        }),
+    );
+    lines.join("\n  - ")
 }
 
 fn describe(config: &Config) -> String {

@@ -63,7 +63,10 @@ impl Listener {
                 Incoming::Subscribed { filter, answer: Err(code) } => {
                     hear(Heard::Trouble(format!("the broker refused the subscription to {}: {code}", Quoted(&filter))))
                 }
-                Incoming::Settled { .. } | Incoming::NoticeRefused(_) => {}
+                Incoming::Settled { .. }
+                | Incoming::Unsubscribed { .. }
+                | Incoming::TagRefused
+                | Incoming::NoticeRefused(_) => {}
             }
         }
         Ok(())

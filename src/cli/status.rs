@@ -129,6 +129,9 @@ fn aggregate(aggregate: &Aggregate) -> Vec<String> {
         ),
         counted(aggregate.groups, "group") + &next_close.unwrap_or_default(),
     ];
+    lines.extend(aggregate.contributors.as_ref().map(|all| {
+        format!("{} to the last window, and {} to the open one", counted(all.previous, "contributor"), all.so_far)
+    }));
     for Rejections { reason, count, latest, .. } in &aggregate.rejections {
         lines.push(format!("{count} {reason}; the latest at {}", latest.time));
         if !latest.topic.is_empty() {

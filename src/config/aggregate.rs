@@ -12,7 +12,7 @@ use crate::{
     model::{
         template::DEFAULT_NAME,
         text::Quoted,
-        time::{DAY, HOUR, SECOND, Zone},
+        time::{DAY, HOUR, Millis, SECOND, Zone},
     },
     plan::{
         Aggregate, Calculation, DEFAULT_MAX_GROUPS, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Statistic,
@@ -39,7 +39,7 @@ const NOT_WITH_PIPELINE: &[&str] = &[
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     let mut aggregates: Vec<Aggregate> = Vec::new();
     for table in tables {
-        let aggregate = read(table)?;
+        let aggregate = read(table, table.read("timezone", zone::read)?.unwrap_or(Zone::UTC))?;
         if aggregate.reading.format == Format::Sparkplug {
             route::require_births(&aggregate.route, table)?;
         }
@@ -55,9 +55,9 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     Ok(aggregates)
 }
 
-fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
+/// What the settings mean, whether or not they go together.
+pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
-    let zone = table.read("timezone", zone::read)?.unwrap_or(Zone::UTC);
     let (route, mut reading) = (route::read(table)?, reading::read(table)?);
     let mode = mode::read(table, &reading, &zone)?;
     let is_continuous = matches!(mode, Mode::Continuous(_));
@@ -65,12 +65,10 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
     let mut output = output::read(table, name, &reading, is_continuous, zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
-    // A meter that is forgotten loses its baseline, and with it all that it rose meanwhile.
-    let has_counter = calculation.find(|statistic| statistic == Statistic::Increase).is_some();
     Ok(Aggregate {
         name: name.into(),
         filter: table.read("match", condition::read)?,
-        forget_after: forget_after.or((!is_continuous).then_some(if has_counter { 90 * DAY } else { 48 * HOUR })),
+        forget_after: forget_after.or(usual_silence(&mode, &calculation)),
         route,
         reading,
         mode,
@@ -79,6 +77,14 @@ fn read(table: &Table<'_>) -> Result<Aggregate, Fault> {
         output,
         max_groups,
     })
+}
+
+/// The default `forget_after`.
+fn usual_silence(mode: &Mode, calculation: &Calculation) -> Option<Millis> {
+    // A meter that is forgotten loses its baseline, and a slow sensor would never fill its batch.
+    let is_patient = matches!(mode, Mode::Count(_)) || calculation.find(Statistic::reads_counter).is_some();
+    let silence = if is_patient { 90 * DAY } else { 48 * HOUR };
+    (!matches!(mode, Mode::Continuous(_))).then_some(silence.max(calculation.max_hold.unwrap_or(0)))
 }
 
 fn query(

@@ -12,28 +12,15 @@ use crate::{
         time::{HOUR, SECOND},
     },
     plan::{Calculation, CounterRules, Dialect, Field, Operand, Order, Reading, Statistic},
+    statistics::{
+        self, Takes,
+        ranks::PERCENTILE,
+        total::{AVERAGE, COUNT, SUM},
+    },
 };
 
 const DEFAULTS: [&str; 4] = ["min", "max", "average", "count"];
-const NAMES: &[(&str, Statistic)] = &[
-    ("min", Statistic::Min),
-    ("max", Statistic::Max),
-    ("average", Statistic::Average),
-    ("avg", Statistic::Average),
-    ("count", Statistic::Count),
-    ("sum", Statistic::Sum),
-    ("first", Statistic::First),
-    ("last", Statistic::Last),
-    ("stddev", Statistic::Stddev),
-    ("variance", Statistic::Variance),
-    ("median", Statistic::Percentile(50.0)),
-    ("time_weighted_average", Statistic::TimeWeightedAverage),
-    ("integral", Statistic::Integral),
-    ("increase", Statistic::Increase),
-    ("circular_average", Statistic::CircularAverage),
-    ("push", Statistic::Push),
-    ("add_to_set", Statistic::AddToSet),
-];
+const ALIASES: [(&str, Statistic); 2] = [("avg", AVERAGE), ("median", PERCENTILE.with(50.0))];
 const FIX: &str = "write one function for each field, as in total = { sum = \"amount\" }, with a dotted name in quotes";
 
 pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> {
@@ -44,9 +31,7 @@ pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> 
         Some(calculate) => calculated(calculate)?,
         None => table.read("statistics", |list| list.distinct_list(listed))?.unwrap_or_else(defaults),
     };
-    let is_end = |field: &&mut Field| {
-        matches!(field.statistic, Statistic::First | Statistic::Last) && field.order == Order::Arrival
-    };
+    let is_end = |field: &&mut Field| field.statistic.takes == Takes::OneInOrder && field.order == Order::Arrival;
     fields.iter_mut().filter(is_end).for_each(|field| field.order = by_time.clone());
     let calculation = Calculation::new(fields, Dialect::Sensor, max_values(table)?);
     refuse_unused(table, &calculation)?;
@@ -79,7 +64,7 @@ pub fn refuse_unused(table: &Table<'_>, calculation: &Calculation) -> Result<(),
     if calculation.find(Statistic::holds_values).is_none() {
         table.refuse(&["max_hold"], "without time_weighted_average or integral")?;
     }
-    if calculation.find(|statistic| statistic == Statistic::Increase).is_none() {
+    if calculation.find(Statistic::reads_counter).is_none() {
         table.refuse(&["counter_resets", "max_increase"], "without the statistic increase")?;
     }
     if !calculation.fields.iter().any(Field::is_rounded) {
@@ -109,21 +94,18 @@ fn named(word: &str) -> Option<Statistic> {
     let word = word.strip_prefix('$').unwrap_or(word).to_lowercase();
     let percent =
         word.strip_prefix('p').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));
-    let percentile =
-        percent.and_then(|digits| digits.parse().ok()).filter(|percent| *percent <= 100.0).map(Statistic::Percentile);
-    NAMES
-        .iter()
-        .find(|(name, _)| *name == word || name.replace('_', "") == word)
-        .map(|(_, statistic)| *statistic)
-        .or(percentile)
+    let percent = percent.and_then(|digits| digits.parse().ok()).filter(|percent| *percent <= 100.0);
+    let found = words().find(|(name, _)| *name == word || name.replace('_', "") == word);
+    found.map(|(_, statistic)| statistic).or(percent.map(|percent| PERCENTILE.with(percent)))
 }
 
-pub fn name(statistic: Statistic) -> &'static str {
-    NAMES.iter().find(|(_, named)| *named == statistic).map_or("a percentile", |(name, _)| name)
+fn words() -> impl Iterator<Item = (&'static str, Statistic)> {
+    let plain = statistics::all().filter(|statistic| statistic.argument.is_none());
+    plain.map(|statistic| (statistic.name, statistic)).chain(ALIASES)
 }
 
 fn unknown(setting: Setting<'_>, word: &str) -> Fault {
-    let names = || NAMES.iter().map(|(name, _)| *name);
+    let names = || words().map(|(name, _)| name);
     // By its spelling "mean" is nearest to "median", which is another statistic.
     let meant = if word.eq_ignore_ascii_case("mean") { "average" } else { word.trim_start_matches('$') };
     let likely = closest(meant, names()).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
@@ -164,8 +146,8 @@ fn field(entry: Setting<'_>) -> Result<Field, Fault> {
     let mut statistic = named(function.key).ok_or_else(|| unknown(function, function.key))?;
     let operand = match function.as_integer() {
         // MongoDB's way to count.
-        Some(1) if statistic == Statistic::Sum => {
-            statistic = Statistic::Count;
+        Some(1) if statistic == SUM => {
+            statistic = COUNT;
             Operand::Message
         }
         _ => operand(function, statistic)?,
@@ -185,9 +167,7 @@ fn operand(function: Setting<'_>, statistic: Statistic) -> Result<Operand, Fault
         return Err(function.fault("only a pipeline puts $ before a path", "remove the $"));
     }
     match &paths[..] {
-        [all] if all.as_str() == "*" && (statistic.keeps_values() || statistic == Statistic::Count) => {
-            Ok(Operand::Message)
-        }
+        [all] if all.as_str() == "*" && (statistic.keeps_values() || statistic == COUNT) => Ok(Operand::Message),
         [_] if !is_wildcard => Ok(Operand::Property(paths.remove(0))),
         _ if !is_wildcard && statistic.keeps_values() => Ok(Operand::Properties(paths)),
         _ => Err(function.fault("this function cannot take that", "give it the path of one property")),

@@ -1,19 +1,10 @@
-//! Parts of a valid file as TOML of their own, without its secrets.
+//! A valid file's brokers as TOML of their own, without their secrets.
 
 use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{broker::Broker, service};
-
-/// What the plan comes from, to be stored with the state.
-pub fn plan(mut file: Table) -> String {
-    file.retain(|key, _| key == "service" || key == "aggregate");
-    if let Some(Value::Table(service)) = file.get_mut("service") {
-        service.retain(|key, _| service::PLAN_KEYS.contains(&key));
-    }
-    file.to_string()
-}
+use super::broker::Broker;
 
 /// The table of each of `brokers`, for use in another file: with whole paths, and without passwords or tokens.
 pub fn brokers(file: &Table, folder: &Path, brokers: [(&str, Option<&Broker>); 2]) -> String {

@@ -44,8 +44,11 @@ pub use self::{
     monitoring::Monitoring,
     service::Storage,
 };
-use self::{error::Fault, files::Files, table::Table};
-use crate::{model::text::without_bom, plan::Plan};
+use self::{error::Fault, files::Files, setting::Setting, table::Table};
+use crate::{
+    model::{template::DEFAULT_NAME, text::without_bom, time::Zone},
+    plan::{Aggregate, Plan},
+};
 
 pub const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
 
@@ -56,9 +59,7 @@ pub struct Config {
     pub storage: Storage,
     pub monitoring: Monitoring,
     pub plan: Plan,
-    /// The part of the file that `plan` comes from, for [`parse_plan`]. It holds no secret.
-    pub plan_text: String,
-    /// `[mqtt]` and `[uplink]`, for use in another file. It holds no secret either.
+    /// `[mqtt]` and `[uplink]`, for use in another file. It holds no secret.
     pub brokers_text: String,
     /// Of settings that do nothing.
     pub warnings: Vec<ConfigError>,
@@ -103,9 +104,21 @@ impl Config {
     }
 }
 
-/// The plan of an earlier run, from its `plan_text`.
-pub fn parse_plan(text: &str) -> Result<Plan, ConfigError> {
-    with_root(text, |root| read_plan(root, false)).map_err(|fault| fault.locate(Path::new("the stored config"), text))
+/// The plan of a run that stored its config's text, with `None` for an aggregate that makes no sense any more. Later
+/// and stricter rules do not apply. A zone that the system no longer has is taken from the namesake in `present`.
+pub fn read_stored_text(text: &str, present: &Plan) -> Result<(Vec<Option<Aggregate>>, Plan), ConfigError> {
+    let read = |table: Table<'_>| {
+        let zone = table.read("timezone", zone::read).unwrap_or_else(|_| {
+            let name = table.read("name", Setting::text).ok()?.unwrap_or(DEFAULT_NAME);
+            Some(present.aggregates.iter().find(|other| other.name == name)?.output.zone.clone())
+        });
+        aggregate::read(&table.stored(), zone.unwrap_or(Zone::UTC)).ok()
+    };
+    with_root(text, |root| {
+        let aggregates = root.tables("aggregate", keys::AGGREGATE)?.into_iter().map(read).collect();
+        Ok((aggregates, service::read_plan(&root.table("service", keys::SERVICE)?, Vec::new())?))
+    })
+    .map_err(|fault| fault.locate(Path::new("the stored config"), text))
 }
 
 fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
@@ -130,16 +143,17 @@ fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) ->
         let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
         let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
         let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
-        Ok(Config { mqtt, uplink, storage, monitoring, plan, plan_text: extracts::plan(file), brokers_text, warnings })
+        Ok(Config { mqtt, uplink, storage, monitoring, plan, brokers_text, warnings })
     })
 }
 
 fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
     let tables = root.tables("aggregate", keys::AGGREGATE)?;
-    let aggregates = aggregate::read_all(&tables)?;
+    let mut aggregates = aggregate::read_all(&tables)?;
     rollup::check_overlap(&aggregates, &tables)?;
     if results_come_back {
         feedback::check(&aggregates, &tables)?;
+        aggregates.iter_mut().for_each(|aggregate| aggregate.output.may_return = aggregate.overlaps_its_results());
     }
     service::read_plan(&root.table("service", keys::SERVICE)?, aggregates)
 }

@@ -28,6 +28,7 @@ pub fn read(
         field_topic: (topic.is_none() && reading.format == Format::Mergeable).then(|| default(true)),
         topic: topic.unwrap_or_else(|| default(matches!(reading.values, Values::Many(_)))),
         mergeable: table.flag("mergeable", false)?,
+        may_return: false,
         stages: arrangement::stages(table)?,
         nest,
         qos: qos.unwrap_or(Qos::AtLeastOnce),

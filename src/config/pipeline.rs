@@ -11,20 +11,27 @@ use crate::{
         Calculation, Dialect, Expression, Field, Grouping, Operand, Operator, Order, Pipeline, Projected, Projecting,
         Projection, Sort, Stage, Statistic,
     },
+    statistics::{
+        end::{FIRST, LAST},
+        list::{PUSH, TOP},
+        range::{MAX, MIN},
+        set::ADD_TO_SET,
+        total::{AVERAGE, COUNT, SUM},
+    },
 };
 
 const MAX_STAGES: usize = 64;
 const STAGES: &str = "$match $unwind $sort $group $project $addFields $set $limit $count";
 const ACCUMULATORS: [(&str, Statistic); 9] = [
-    ("$sum", Statistic::Sum),
-    ("$avg", Statistic::Average),
-    ("$min", Statistic::Min),
-    ("$max", Statistic::Max),
-    ("$first", Statistic::First),
-    ("$last", Statistic::Last),
-    ("$push", Statistic::Push),
-    ("$addToSet", Statistic::AddToSet),
-    ("$count", Statistic::Count),
+    ("$sum", SUM),
+    ("$avg", AVERAGE),
+    ("$min", MIN),
+    ("$max", MAX),
+    ("$first", FIRST),
+    ("$last", LAST),
+    ("$push", PUSH),
+    ("$addToSet", ADD_TO_SET),
+    ("$count", COUNT),
 ];
 
 pub struct Compiled {
@@ -134,9 +141,9 @@ fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String
             let known = ACCUMULATORS.map(|(name, _)| name).join(" ");
             return Err(format!("the accumulator {} is not supported; there are {known}", Quoted(function)));
         };
-        let operand = match (statistic, argument) {
-            (Statistic::Count, Json::Object(options)) if options.is_empty() => Operand::Message,
-            (Statistic::Count, _) => return Err("$count takes {}".into()),
+        let operand = match (statistic == COUNT, argument) {
+            (true, Json::Object(options)) if options.is_empty() => Operand::Message,
+            (true, _) => return Err("$count takes {}".into()),
             (_, Json::Array(_)) => return Err(format!("{function} takes one argument, not a list")),
             _ => Operand::Expression(expression::compile(argument)?),
         };
@@ -166,7 +173,7 @@ fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, S
     }
     let field = Field {
         name: vec![expression::plain_key(name)?],
-        statistic: Statistic::Count,
+        statistic: COUNT,
         operand: Operand::Message,
         order: Order::Arrival,
     };
@@ -197,8 +204,8 @@ fn split(mut stages: Vec<Stage>, max_rows: u64) -> Compiled {
     };
     let (key, mut calculation) = match (!at_close.is_empty()).then(|| at_close.remove(0)) {
         Some(Stage::Group(Grouping { key, calculation })) => (Some(key), calculation),
-        Some(Stage::Limit(limit)) if limit <= max_rows => (None, documents(Statistic::Top(limit))),
-        _ => (None, documents(Statistic::Push)),
+        Some(Stage::Limit(limit)) if limit <= max_rows => (None, documents(TOP.with(limit as f64))),
+        _ => (None, documents(PUSH)),
     };
     calculation
         .fields

@@ -13,10 +13,8 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     let (is_producer, is_merger) = (aggregate.output.mergeable, aggregate.reading.format == Format::Mergeable);
     let refuse = |unwanted: fn(Statistic) -> bool, when: &str| {
         let Some(field) = aggregate.calculation.find(unwanted) else { return Ok(()) };
-        let (key, name) = (
-            if table.get("calculate").is_some() { "calculate" } else { "statistics" },
-            super::calculation::name(field.statistic),
-        );
+        let (key, name) =
+            (if table.get("calculate").is_some() { "calculate" } else { "statistics" }, field.statistic.name);
         Err(table.fault(key, &format!("{name} cannot be calculated {when}"), &format!("remove {name}")))
     };
     let mode = match aggregate.mode {

@@ -13,9 +13,6 @@ use crate::{
     plan::{Aggregate, Plan},
 };
 
-/// Those that a stored plan needs.
-pub const PLAN_KEYS: &[&str] = &["max_payload", "max_memory"];
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Storage {
     pub state_dir: PathBuf,

@@ -10,12 +10,14 @@ pub struct Table<'a> {
     source: &'a str,
     offset: usize,
     entries: Option<&'a DeTable<'a>>,
+    /// It has run already, so nothing in it is refused.
+    is_stored: bool,
 }
 
 impl<'a> Table<'a> {
     /// `offset` is where it begins in `source`.
     pub fn new(source: &'a str, offset: usize, entries: &'a DeTable<'a>, keys: &[&str]) -> Result<Self, Fault> {
-        Table { source, offset, entries: Some(entries) }.holding_only(keys)
+        Table { source, offset, entries: Some(entries), is_stored: false }.holding_only(keys)
     }
 
     /// The table that `setting` holds.
@@ -24,6 +26,10 @@ impl<'a> Table<'a> {
         let (source, offset, entries) =
             setting.as_table().ok_or_else(|| setting.fault("it must be one table", &fix()))?;
         Table::new(source, offset, entries, keys)
+    }
+
+    pub fn stored(self) -> Self {
+        Table { is_stored: true, ..self }
     }
 
     pub fn get(&self, key: &str) -> Option<Setting<'a>> {
@@ -61,7 +67,7 @@ impl<'a> Table<'a> {
 
     /// Refuses each of `keys`, because it cannot take effect `when` something else is so.
     pub fn refuse(&self, keys: &[&str], when: &str) -> Result<(), Fault> {
-        match keys.iter().find_map(|key| self.get(key)) {
+        match keys.iter().find_map(|key| self.get(key)).filter(|_| !self.is_stored) {
             Some(setting) => {
                 Err(setting.fault(&format!("it cannot take effect {when}"), &format!("remove {}", setting.key)))
             }
@@ -70,7 +76,7 @@ impl<'a> Table<'a> {
     }
 
     fn empty(&self) -> Self {
-        Table { source: self.source, offset: self.offset, entries: None }
+        Table { entries: None, ..*self }
     }
 
     fn holding_only(self, keys: &[&str]) -> Result<Self, Fault> {

@@ -1,6 +1,7 @@
 use std::{fs, path::Path};
 
 use super::Config;
+use crate::{plan::Aggregate, snapshot::Stored};
 
 const DEFAULT_FILE: &str = include_str!("../../config/windrow.toml");
 
@@ -147,5 +148,19 @@ fn every_config_in_the_docs_is_valid_and_gets_no_warning() {
     for block in blocks {
         let config = parse(block.split("```").next().unwrap());
         assert!(config.warnings.is_empty(), "{:?}", config.warnings);
+    }
+}
+
+#[test]
+fn every_plan_in_the_docs_and_every_zone_comes_back_as_it_was_stored() {
+    let pages = files("docs", "md");
+    let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).filter_map(|it| it.split("```").next());
+    let zones = ["Europe/Dublin", "Australia/Lord_Howe", "Africa/Casablanca", "America/Nuuk", "Asia/Tokyo", "-02:30"];
+    let zones = zones.map(|zone| format!("[[aggregate]]\ntimezone = '{zone}'"));
+    for text in blocks.map(String::from).chain(files("config/examples", "toml")).chain(zones) {
+        for aggregate in parse(&text).plan.aggregates {
+            let stored = rmp_serde::to_vec_named(&aggregate.store()).unwrap();
+            assert_eq!(Aggregate::restore(rmp_serde::from_slice(&stored).unwrap()).unwrap(), aggregate);
+        }
     }
 }

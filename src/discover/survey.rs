@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::{
     config::Config,
-    engine::is_own_result,
+    engine::looks_like_result,
     model::{
         json::Json,
         message::{Message, Payload},
@@ -88,7 +88,7 @@ impl<'a> Survey<'a> {
         let json = payload_text(payload).ok().and_then(|text| Json::parse(text).ok()).unwrap_or_default();
         let has_all = |keys: &[&str]| keys.iter().all(|key| json.member(key).is_some());
         self.config.monitoring.is_own_topic(topic)
-            || self.config.plan.aggregates.iter().any(|plan| is_own_result(plan, topic, &json))
+            || self.config.plan.aggregates.iter().any(|plan| looks_like_result(plan, topic, &json).is_some())
             // Another Windrow's results and rejections.
             || has_all(&["name", "timestamp", "count", "average"])
             || has_all(&["merge_state"])

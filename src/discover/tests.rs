@@ -10,7 +10,7 @@ use crate::{
     engine::{Engine, Sink, tests::seeded},
     model::{
         json::Json,
-        message::{Input, Message, Payload, Publication},
+        message::{Finding, Input, Message, Payload},
         outcome::Outcome,
         time::{DAY, MINUTE, Now, SECOND, Timestamp},
     },
@@ -26,7 +26,7 @@ fn traffic<const N: usize>(messages: [(&str, &str); N]) -> Traffic {
 }
 
 fn message((topic, payload): &(String, Vec<u8>)) -> Message<'_> {
-    Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false }
+    Message::live(Some(topic), Payload::Bytes(payload))
 }
 
 fn parse(text: &str) -> Config {
@@ -48,7 +48,9 @@ struct Run {
 }
 
 impl Sink for Run {
-    fn result(&mut self, result: Publication<'_>) {
+    fn result(&mut self, result: Finding<'_>) {
+        let mut room = Vec::new();
+        let result = result.render(&mut room);
         let payload = Json::parse_own(str::from_utf8(result.payload).unwrap());
         self.results.push(format!("{} {}", &result.topic["aggregates/".len()..], payload.member("count").unwrap()));
     }

@@ -7,7 +7,7 @@ use crate::{
     engine::{Engine, Sink},
     model::{
         json::Json,
-        message::{Input, Message, Payload, Publication},
+        message::{Finding, Input, Message, Payload},
         outcome::Outcome,
         time::Now,
     },
@@ -48,7 +48,7 @@ impl<'a> Trial<'a> {
         messages.sort_by_key(|(_, kept)| kept.arrival);
         let (mut courses, mut example) = (Courses::default(), None);
         for (topic, kept) in messages {
-            let message = Message { topic: Some(topic), payload: Payload::Bytes(&kept.payload), retained: false };
+            let message = Message::live(Some(topic), Payload::Bytes(&kept.payload));
             engine.handle(Now::steady(kept.arrival), Input::Message(message), &mut courses);
             example = example.or((!courses.0.is_empty()).then_some((topic, kept)));
         }
@@ -84,11 +84,10 @@ impl Courses {
 }
 
 impl Sink for Courses {
-    fn result(&mut self, result: Publication<'_>) {
-        let result = Json::parse_own(str::from_utf8(result.payload).unwrap_or_default());
-        let text = |key| result.member(key).and_then(Json::as_str).unwrap_or_default().to_owned();
-        let value = result.member("last").and_then(Json::as_f64).unwrap_or_default();
-        let course = self.0.entry((text("name"), text("field"))).or_insert(Course { last: value, ..Course::default() });
+    fn result(&mut self, result: Finding<'_>) {
+        let [name, field] = [result.group, result.field].map(|text| text.unwrap_or_default().to_owned());
+        let value = result.body.member("last").and_then(Json::as_f64).unwrap_or_default();
+        let course = self.0.entry((name, field)).or_insert(Course { last: value, ..Course::default() });
         course.rises += u32::from(value > course.last);
         course.has_fallen |= value < course.last;
         course.last = value;

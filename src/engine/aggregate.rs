@@ -3,25 +3,28 @@
 use std::io;
 
 use super::{
-    Loader, Saver, Sink,
     budget::Budget,
-    collector::Collector,
-    decode::{
-        Decoder,
-        sparkplug::{Births, Report},
+    calculator::{Calculator, Carry},
+    context::{Context, Sink},
+    echoes::Echoes,
+    intake::{
+        Intake, Scratch,
+        decode::{
+            Decoder,
+            sparkplug::{Births, Report},
+        },
     },
-    intake::{Intake, Scratch},
-    statistics::Calculator,
-    window::Context,
+    window::{Collector, Contributions},
 };
 use crate::{
     model::{
-        message::Message,
+        message::{Message, Payload},
         outcome::{Ignored, Outcome},
         template::DEFAULT_NAME,
         time::Timestamp,
     },
-    plan::{self, Format},
+    plan::{self, Edit, Format, Mode},
+    snapshot::{Loader, Outline, Saver, Stored},
 };
 
 /// How an aggregate stands.
@@ -33,11 +36,14 @@ pub struct Overview {
     pub lacks_sources: bool,
     /// On the gateway's clock.
     pub next_close: Option<Timestamp>,
+    /// Only a roll-up has these.
+    pub contributors: Option<Contributions>,
 }
 
 pub struct Aggregate {
     pub plan: plan::Aggregate,
     pub collector: Collector,
+    pub echoes: Echoes,
     pub received: u64,
     /// The position in the plan.
     index: usize,
@@ -49,14 +55,11 @@ pub struct Aggregate {
 
 impl Aggregate {
     pub fn new(index: usize, plan: plan::Aggregate, producer: u64) -> Self {
-        let mut calculator = Calculator::new(&plan.calculation, &plan.reading.numbers);
-        if plan.reading.format == Format::Mergeable {
-            calculator.note_origins();
-        }
-        let collector = Collector::new(&plan, &calculator);
+        let calculator = Calculator::of(&plan, &[]);
         Aggregate {
+            collector: Collector::new(&plan, &calculator),
             plan,
-            collector,
+            echoes: Echoes::default(),
             received: 0,
             index,
             producer,
@@ -64,10 +67,6 @@ impl Aggregate {
             births: Births::default(),
             scratch: Scratch::default(),
         }
-    }
-
-    pub fn takes(&self, message: &Message<'_>) -> bool {
-        message.topic.is_none_or(|topic| self.plan.route.takes(topic))
     }
 
     pub fn handle_message(
@@ -79,6 +78,7 @@ impl Aggregate {
         sink: &mut dyn Sink,
     ) {
         self.received += 1;
+        self.collector.run_to(gateway_time);
         let mut report = None;
         if self.plan.reading.format == Format::Sparkplug {
             let parsed = report.insert(decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)));
@@ -87,19 +87,24 @@ impl Aggregate {
                 sink.outcome(self.index, outcome);
             }
         }
-        if message.retained && !self.plan.is_continuous() {
+        if let (Some(topic), Payload::Bytes(payload)) = (message.topic, message.payload)
+            && self.echoes.remembers(topic, payload)
+        {
+            return sink.outcome(self.index, Outcome::Ignored(Ignored::OwnResult));
+        }
+        if !self.collector.begin_payload(&message) {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
         }
-        let Aggregate { plan, collector, index, producer, calculator, births, scratch, .. } = self;
-        let context = Context { plan, index: *index, producer: *producer, calculator, budget, sink };
-        let mut intake = Intake { topic: message.topic, gateway_time, collector, scratch, context, expansion_bytes: 0 };
+        let Aggregate { plan, collector, index, producer, calculator, births, scratch, echoes, .. } = self;
+        let context = Context { plan, index: *index, producer: *producer, calculator, echoes, budget, sink };
+        let mut intake = Intake { message, gateway_time, collector, scratch, context, expansion_bytes: 0 };
         let _ = match (report, plan.reading.format) {
             (Some(Ok(report)), _) => report.messages(births, &mut |decoded| intake.take(decoded)),
             (Some(Err(outcome)), _) => intake.take(Err(outcome)),
             (None, Format::Senml) => decoder.senml(gateway_time, &mut |decoded| intake.take(decoded)),
             (None, _) => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
         };
-        collector.with_windows(|windows| windows.end_payload(budget));
+        collector.end_payload(budget);
     }
 
     pub fn overview(&self) -> Overview {
@@ -108,7 +113,18 @@ impl Aggregate {
         let is_grouped = !self.plan.reading.sources.paths().is_empty() && self.plan.pipeline.is_none();
         let lacks_sources =
             is_grouped && groups > 0 && keys.all(|key| key.name().split('/').all(|part| part == DEFAULT_NAME));
-        Overview { received: self.received, groups, lacks_sources, next_close: self.collector.deadline() }
+        Overview {
+            received: self.received,
+            groups,
+            lacks_sources,
+            next_close: self.collector.deadline().filter(|_| !matches!(self.plan.mode, Mode::Count(_))),
+            contributors: match &self.collector {
+                Collector::Time(windows) if self.plan.reading.format == Format::Mergeable => {
+                    Some(windows.contributors())
+                }
+                _ => None,
+            },
+        }
     }
 
     /// Runs `work` on the collector, which may publish.
@@ -118,32 +134,41 @@ impl Aggregate {
         sink: &mut dyn Sink,
         work: impl FnOnce(&mut Collector, &mut Context<'_>),
     ) {
-        work(
-            &mut self.collector,
-            &mut Context {
-                plan: &self.plan,
-                index: self.index,
-                producer: self.producer,
-                calculator: &self.calculator,
-                budget,
-                sink,
-            },
-        );
+        let Aggregate { plan, collector, index, producer, calculator, echoes, .. } = self;
+        work(collector, &mut Context { plan, index: *index, producer: *producer, calculator, echoes, budget, sink });
     }
 
-    /// Takes over from the aggregates of an earlier plan.
-    pub fn succeed(&mut self, earlier: &mut [Aggregate]) {
-        // Even a changed or new aggregate gets the aliases, since the next birth may be months away.
+    /// Even a new aggregate gets the aliases of an earlier plan, since the next birth may be months away.
+    pub fn take_births(&mut self, earlier: &[Aggregate]) {
         let sparkplug = earlier.iter().filter(|other| other.plan.reading.format == Format::Sparkplug);
         let donor = sparkplug.min_by_key(|other| other.plan.name != self.plan.name);
         if let Some(donor) = donor.filter(|_| self.plan.reading.format == Format::Sparkplug) {
             self.births = donor.births.clone();
         }
-        self.received =
-            earlier.iter().find(|other| other.plan.name == self.plan.name).map_or(0, |other| other.received);
-        if let Some(unchanged) = earlier.iter_mut().find(|other| other.plan == self.plan) {
-            std::mem::swap(&mut self.collector, &mut unchanged.collector);
+    }
+
+    /// Takes over from its namesake, which has closed what `edit` cuts short.
+    pub fn succeed(&mut self, old: &mut Aggregate, edit: &Edit<'_>, time: Timestamp) {
+        (self.received, self.echoes) = (old.received, std::mem::take(&mut old.echoes));
+        self.echoes.begin_at(time);
+        if self.plan.output.may_return && (edit.old.route != edit.new.route || !edit.old.output.may_return) {
+            // Results that still wait for the broker may come back under the new filters.
+            let cut_end = if let Mode::Time(old) = &edit.old.mode { old.schedule.end_after(time) } else { time };
+            self.echoes.forget_until(if edit.cut_by.is_some() { cut_end } else { time });
         }
+        let layout = old.calculator.layout();
+        // Fields that began at different times keep their accumulators apart, until those agree.
+        let keeps_cells = edit.cut_by.is_none() && !self.plan.is_continuous();
+        if keeps_cells && (edit.old != edit.new || !old.calculator.fits_into(&self.calculator, old.collector.cells())) {
+            self.calculator = Calculator::of(&self.plan, &Carry::origins(edit, &layout));
+        }
+        let carry = Carry::new(edit, &layout, &self.calculator, time).expect("a calculator's own layout is sound");
+        if edit.old == edit.new && carry.changes_nothing() {
+            return std::mem::swap(&mut self.collector, &mut old.collector);
+        }
+        self.collector = Collector::new(&self.plan, &self.calculator);
+        self.collector.run_to(time);
+        self.collector.succeed(&mut old.collector, edit, &carry, time);
     }
 
     /// All that it has charged to the budget.
@@ -151,16 +176,23 @@ impl Aggregate {
         self.collector.weight() + self.births.weight()
     }
 
-    pub fn save(&self, saver: &mut impl Saver) -> io::Result<()> {
-        self.collector.save(saver)?;
-        if self.plan.reading.format == Format::Sparkplug { saver.put(&self.births) } else { Ok(()) }
+    pub fn save(&self, saver: &mut dyn Saver) -> io::Result<()> {
+        saver.put(&Outline {
+            layout: self.calculator.layout(),
+            births: self.births.store(),
+            echoes: self.echoes.store(),
+        })?;
+        self.collector.save(saver)
     }
 
-    pub fn load(&mut self, loader: &mut impl Loader) -> io::Result<()> {
-        self.collector.load(loader)?;
-        if self.plan.reading.format == Format::Sparkplug {
-            self.births = loader.take()?;
-        }
-        Ok(())
+    /// `plan` is the one that it was saved under.
+    pub fn load(index: usize, plan: plan::Aggregate, producer: u64, loader: &mut dyn Loader) -> io::Result<Self> {
+        let Outline { layout, births, echoes } = loader.take()?;
+        let edit = Edit::none(&plan);
+        let calculator = Calculator::of(&plan, &Carry::origins(&edit, &layout));
+        let mut collector = Collector::new(&plan, &calculator);
+        collector.load(loader, &Carry::new(&edit, &layout, &calculator, 0)?)?;
+        let (births, echoes) = (Stored::restore(births)?, Stored::restore(echoes)?);
+        Ok(Aggregate { collector, calculator, births, echoes, ..Aggregate::new(index, plan, producer) })
     }
 }

@@ -4,23 +4,23 @@
 //! bytes. The service, `replay`, crash recovery and the tests all drive it in the same way: call [`Engine::handle`]
 //! for each input, and with [`Input::Timeout`] whenever [`Engine::is_due`] says so. Results go straight to a [`Sink`],
 //! so that a close of any size needs no buffer here.
+//!
+//! A message costs nothing in aggregates that do not take it. Each is told the time only when it gets a message or has
+//! work to do, and must come to the same state however many times it is told in between.
 
+mod agenda;
 mod aggregate;
 mod budget;
+mod calculator;
 mod clock;
-mod collector;
-mod continuous;
-mod decode;
+mod context;
+mod echoes;
+mod editing;
 mod group;
 mod intake;
-mod key;
-mod last;
-mod merge_state;
 mod query;
-mod sample;
-mod shape;
-mod snapshot;
-mod statistics;
+mod result;
+mod router;
 #[cfg(test)]
 pub mod tests;
 mod window;
@@ -28,101 +28,111 @@ mod window;
 use std::{cell::OnceCell, io};
 
 use self::{
+    agenda::Agenda,
     aggregate::Aggregate,
     budget::Budget,
     clock::{Clock, Tick},
-    collector::Collector,
-    decode::Decoder,
-    window::TimeWindows,
+    intake::decode::Decoder,
+    router::{Router, Takers},
+    window::{Closing, Event},
 };
-pub use self::{
-    aggregate::Overview,
-    decode::read_payload,
-    shape::is_own_result,
-    snapshot::{Loader, Saver},
-};
+pub use self::{aggregate::Overview, context::Sink, intake::decode::read_payload, result::looks_like_result};
 use crate::{
     model::{
-        message::{Input, Message, Payload, Publication},
+        message::{Finding, Input, Message, Payload},
         outcome::Outcome,
         time::{Millis, Now, Timestamp},
+        topic::Filter,
     },
-    plan::Plan,
+    plan::{self, Mode, Plan},
+    snapshot::{self, Loader, Saver, Stored},
 };
-
-/// Takes what the engine gives, in order.
-pub trait Sink {
-    fn result(&mut self, result: Publication<'_>);
-
-    /// `aggregate` is a position in the plan.
-    fn outcome(&mut self, aggregate: usize, outcome: Outcome);
-}
 
 pub struct Engine {
     aggregates: Vec<Aggregate>,
+    router: Router,
+    /// When each aggregate needs a timeout, and when it needs to know the time, which may be sooner.
+    deadlines: Agenda,
+    reviews: Agenda,
+    /// The end of each aggregate's next window, while that is to close.
+    closing: Agenda,
     clock: Clock,
     budget: Budget,
     max_payload_bytes: u64,
     producer: u64,
+    /// For a journal of format 4 or earlier, whose writer has published the windows that were open at a step.
+    pub steps_cut_windows: bool,
 }
 
 impl Engine {
     /// An engine for the service. It is not listening until it is told so, and marks what it missed as `partial`.
     /// `producer` must differ from that of every other engine whose results may be merged with this one's.
     pub fn new(plan: &Plan, producer: u64) -> Self {
+        let (aggregates, agenda) = (plan.aggregates.iter().cloned().enumerate(), || Agenda::new(plan.aggregates.len()));
         Engine {
-            producer,
-            aggregates: plan
-                .aggregates
-                .iter()
-                .cloned()
-                .enumerate()
-                .map(|(index, plan)| Aggregate::new(index, plan, producer))
-                .collect(),
+            aggregates: aggregates.map(|(index, plan)| Aggregate::new(index, plan, producer)).collect(),
+            router: Router::new(plan),
+            deadlines: agenda(),
+            reviews: agenda(),
+            closing: agenda(),
             clock: Clock::default(),
             budget: Budget::new(plan.max_memory_bytes),
             max_payload_bytes: plan.max_payload_bytes,
+            producer,
+            steps_cut_windows: false,
         }
     }
 
     /// An engine that has always been listening.
     pub fn for_replay(plan: &Plan, producer: u64) -> Self {
         let mut engine = Engine::new(plan, producer);
-        engine.each_in_time_mode(|windows| windows.timeline.assume_listening());
+        engine.aggregates.iter_mut().for_each(|aggregate| aggregate.echoes.goes_by_looks = true);
+        engine.tell_all(Event::AlwaysListening, &mut Discard);
         engine
     }
 
     pub fn handle(&mut self, now: Now, input: Input<'_>, sink: &mut dyn Sink) {
-        match self.clock.advance(now, input == Input::Started) {
-            Tick::Ran => {}
-            Tick::Resumed { from, to } => {
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.skip(from, to))
-            }
-            Tick::Stepped { from, to } => {
-                self.run_to(from, sink);
-                self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.begin_step());
-                self.close_due(sink);
-                self.aggregates
-                    .iter_mut()
-                    .for_each(|aggregate| aggregate.collector.end_step(from, to, &mut self.budget));
-            }
+        let had_begun = self.clock.has_begun();
+        let Tick { step, downtime } = self.clock.advance(now, input == Input::Started);
+        if let Some((from, to)) = step {
+            self.run_all_to(from, sink);
+            self.tell_all(Event::Step { from, to, cuts: self.steps_cut_windows }, sink);
         }
-        self.run_to(self.clock.time(), sink);
+        if let Some((from, to)) = downtime {
+            self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.run_to(from));
+            self.tell_all(Event::Downtime { from, to }, sink);
+        }
+        if !had_begun || step.is_some() || !matches!(input, Input::Message(_)) {
+            self.run_all_to(self.clock.time(), sink);
+        }
         match input {
-            Input::Message(message) => self.handle_message(message, sink),
-            Input::Listening { resumed } => self.each_in_time_mode(|windows| windows.timeline.listen(resumed)),
-            Input::Disconnected | Input::Started => self.each_in_time_mode(|windows| windows.timeline.stop_listening()),
-            Input::Timeout => {}
+            Input::Message(message) => return self.handle_message(message, sink),
+            Input::Timeout => return,
+            Input::Listening { resumed } => self.tell_all(Event::Listening { resumed }, sink),
+            Input::Disconnected | Input::Started => self.tell_all(Event::Deaf, sink),
+            Input::Doubt(filter) => {
+                let filter = Filter::parse(filter).unwrap_or_else(|_| Filter::everything());
+                let is_touched = |it: &&mut Aggregate| it.plan.route.filters().any(|own| own.overlaps(&filter));
+                for aggregate in self.aggregates.iter_mut().filter(is_touched) {
+                    aggregate
+                        .drive(&mut self.budget, sink, |collector, context| collector.notice(Event::Doubt, context));
+                }
+            }
         }
         if input == Input::Started {
             self.aggregates.iter_mut().for_each(|aggregate| aggregate.received = 0);
         }
+        (0..self.aggregates.len()).for_each(|index| self.schedule(index));
     }
 
     /// How long after `now` a timeout has work to do.
     pub fn time_until_due(&self, now: Now) -> Option<Millis> {
-        let deadline = self.aggregates.iter().filter_map(|aggregate| aggregate.collector.deadline()).min()?;
-        Some((deadline - now.wall).max(0))
+        self.deadlines.first().map(|(deadline, _)| (deadline - now.wall).max(0))
+    }
+
+    /// Whether a step of the clock could bring a deadline nearer. It cannot where only silence is measured.
+    pub fn depends_on_clock(&self) -> bool {
+        self.deadlines.iter().any(|(_, index)| !matches!(self.aggregates[index].plan.mode, Mode::Count(_)))
     }
 
     /// Whether a timeout has work to do: a window has ended, or the clock has stepped.
@@ -137,10 +147,10 @@ impl Engine {
 
     /// `message` without what no aggregate would read, or `None` if none takes it. Both have the same effect.
     pub fn needed_part<'a>(&self, message: Message<'a>) -> Option<Message<'a>> {
-        let mut takers = self.aggregates.iter().filter(|aggregate| aggregate.takes(&message)).peekable();
-        takers.peek()?;
+        let takers = Some(self.router.takers(message.topic)).filter(|takers| !takers.is_empty())?;
+        let reads_retained = |&index: &usize| self.aggregates[index].plan.reads_retained();
         let payload = match message.payload {
-            _ if message.retained && !takers.any(|aggregate| aggregate.plan.reads_retained()) => Payload::Bytes(&[]),
+            _ if message.retained && !takers.iter().any(reads_retained) => Payload::Bytes(&[]),
             Payload::Bytes(bytes) if bytes.len() as u64 > self.max_payload_bytes => {
                 Payload::TooLarge(bytes.len() as u64)
             }
@@ -149,45 +159,15 @@ impl Engine {
         Some(Message { payload, ..message })
     }
 
-    /// Goes on under another plan. Aggregates that are in both keep their state. The others first publish what they
-    /// hold, marked partial; their names are returned.
-    pub fn adopt(&mut self, plan: &Plan, sink: &mut dyn Sink) -> Vec<String> {
-        let mut retired = Vec::new();
-        for aggregate in self.aggregates.iter_mut().filter(|aggregate| !plan.aggregates.contains(&aggregate.plan)) {
-            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_early(true, context));
-            retired.push(aggregate.plan.name.clone());
-        }
-        self.close_due(sink);
-        let mut next = Engine { clock: self.clock, ..Engine::new(plan, self.producer) };
-        for aggregate in &mut next.aggregates {
-            aggregate.collector.run_to(self.clock.time());
-            aggregate.succeed(&mut self.aggregates);
-            next.budget.charge(aggregate.weight());
-        }
-        *self = next;
-        retired
-    }
-
     /// Drops, unpublished, all that a process which went on from this state until `wall` may have published.
     pub fn discard_until(&mut self, wall: Timestamp) {
-        struct Discard;
-        impl Sink for Discard {
-            fn result(&mut self, _: Publication<'_>) {}
-            fn outcome(&mut self, _: usize, _: Outcome) {}
-        }
-        for aggregate in &mut self.aggregates {
-            aggregate.drive(&mut self.budget, &mut Discard, |collector, context| match collector {
-                Collector::Time(windows) => windows.timeline.assume_ran_until(wall),
-                Collector::Count(batches) => batches.cut_short(context),
-                Collector::Continuous(_) => {}
-            });
-        }
+        self.tell_all(Event::RanUnrecorded { until: wall }, &mut Discard);
         self.handle(Now::steady(wall), Input::Started, &mut Discard);
     }
 
-    /// The aggregates' names, in the plan's order.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.aggregates.iter().map(|aggregate| aggregate.plan.name.as_str())
+    /// In the plan's order.
+    pub fn plans(&self) -> impl ExactSizeIterator<Item = &plan::Aggregate> {
+        self.aggregates.iter().map(|aggregate| &aggregate.plan)
     }
 
     /// In the plan's order.
@@ -200,68 +180,100 @@ impl Engine {
         self.budget.used_bytes()
     }
 
-    pub fn save_clock(&self, saver: &mut impl Saver) -> io::Result<()> {
-        saver.put(&self.clock)
+    pub fn stored_limits(&self) -> snapshot::Limits {
+        snapshot::Limits { max_payload_bytes: self.max_payload_bytes, max_memory_bytes: self.budget.limit() }
     }
 
-    pub fn save_aggregate(&self, index: usize, saver: &mut impl Saver) -> io::Result<()> {
-        self.aggregates[index].save(saver)
+    pub fn stored_clock(&self) -> snapshot::Clock {
+        self.clock.store()
     }
 
-    pub fn load_clock(&mut self, loader: &mut impl Loader) -> io::Result<()> {
-        self.clock = loader.take()?;
+    pub fn restore_clock(&mut self, clock: snapshot::Clock) -> io::Result<()> {
+        self.clock = Clock::restore(clock)?;
+        // An aggregate whose section is lost begins here.
+        self.run_all_to(self.clock.time(), &mut Discard);
         Ok(())
     }
 
+    pub fn save_aggregate(&self, index: usize, saver: &mut dyn Saver) -> io::Result<()> {
+        self.aggregates[index].save(saver)
+    }
+
     /// For a new engine with the plan that the state was saved under. After an error the aggregate is still empty.
-    pub fn load_aggregate(&mut self, index: usize, loader: &mut impl Loader) -> io::Result<()> {
-        let mut aggregate = Aggregate::new(index, self.aggregates[index].plan.clone(), self.producer);
-        aggregate.load(loader)?;
-        self.budget.charge(aggregate.weight());
-        self.aggregates[index] = aggregate;
+    pub fn load_aggregate(&mut self, index: usize, loader: &mut dyn Loader) -> io::Result<()> {
+        self.aggregates[index] = Aggregate::load(index, self.aggregates[index].plan.clone(), self.producer, loader)?;
+        self.budget.charge(self.aggregates[index].weight());
+        self.schedule(index);
         Ok(())
     }
 
     /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
     /// left in unfinished count batches.
     pub fn finish(mut self, sink: &mut dyn Sink) -> u64 {
+        self.run_all_to(self.clock.time(), sink);
         for aggregate in &mut self.aggregates {
-            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_early(false, context));
+            aggregate
+                .drive(&mut self.budget, sink, |collector, context| collector.close_early(Closing::AtEnd, context));
         }
-        self.close_due(sink);
+        self.run_all_to(self.clock.time(), sink);
         self.aggregates.iter().map(|aggregate| aggregate.collector.unfinished_samples()).sum()
     }
 
     fn handle_message(&mut self, message: Message<'_>, sink: &mut dyn Sink) {
-        let repaired = OnceCell::new();
+        let time = self.clock.time();
+        if self.reviews.first().is_some_and(|(review, _)| review <= time) {
+            let mut due: Takers =
+                self.reviews.iter().take_while(|(review, _)| *review <= time).map(|due| due.1).collect();
+            due.sort_unstable();
+            due.iter().for_each(|&index| self.aggregates[index].collector.run_to(time));
+            self.close_due(&due, sink);
+        }
+        let (takers, repaired) = (self.router.takers(message.topic), OnceCell::new());
         let decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
-        for aggregate in self.aggregates.iter_mut().filter(|aggregate| aggregate.takes(&message)) {
-            aggregate.handle_message(message, &decoder, self.clock.time(), &mut self.budget, sink);
+        for &index in &takers {
+            self.aggregates[index].handle_message(message, &decoder, time, &mut self.budget, sink);
         }
         // A sample's own time may have moved its aggregate's clock.
-        self.close_due(sink);
+        self.close_due(&takers, sink);
     }
 
-    fn run_to(&mut self, time: Timestamp, sink: &mut dyn Sink) {
+    fn run_all_to(&mut self, time: Timestamp, sink: &mut dyn Sink) {
         self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.run_to(time));
-        self.close_due(sink);
+        self.close_due(&(0..self.aggregates.len()).collect::<Takers>(), sink);
     }
 
     /// Earlier ends come first, and then aggregates in the plan's order.
-    fn close_due(&mut self, sink: &mut dyn Sink) {
-        let due = |(index, aggregate): (usize, &Aggregate)| Some((aggregate.collector.due_end()?, index));
-        while let Some((_, index)) = self.aggregates.iter().enumerate().filter_map(due).min() {
-            self.aggregates[index].drive(&mut self.budget, sink, Collector::close_next);
+    fn close_due(&mut self, indexes: &[usize], sink: &mut dyn Sink) {
+        indexes.iter().for_each(|&index| self.closing.set(index, self.aggregates[index].collector.due_end()));
+        while let Some((_, index)) = self.closing.first() {
+            let aggregate = &mut self.aggregates[index];
+            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_next(context));
+            self.closing.set(index, aggregate.collector.due_end());
         }
-        for (index, aggregate) in self.aggregates.iter_mut().enumerate() {
-            match aggregate.collector.forget_silent(&mut self.budget) {
-                0 => {}
-                samples => sink.outcome(index, Outcome::Forgotten(samples)),
-            }
+        for &index in indexes {
+            self.aggregates[index].collector.forget_silent(&mut self.budget);
+            self.schedule(index);
         }
     }
 
-    fn each_in_time_mode(&mut self, change: impl Fn(&mut TimeWindows)) {
-        self.aggregates.iter_mut().for_each(|aggregate| aggregate.collector.with_windows(&change));
+    fn schedule(&mut self, index: usize) {
+        let collector = &self.aggregates[index].collector;
+        let deadline = collector.deadline();
+        self.deadlines.set(index, deadline);
+        self.reviews.set(index, deadline.into_iter().chain(collector.next_review()).min());
     }
+
+    fn tell_all(&mut self, event: Event, sink: &mut dyn Sink) {
+        for aggregate in &mut self.aggregates {
+            aggregate.drive(&mut self.budget, sink, |collector, context| collector.notice(event, context));
+        }
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn result(&mut self, _: Finding<'_>) {}
+
+    fn outcome(&mut self, _: usize, _: Outcome) {}
 }

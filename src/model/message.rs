@@ -1,5 +1,7 @@
 //! What goes into the engine, and the results that come out.
 
+use super::{json::Json, time::Timestamp};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Payload<'a> {
     Bytes(&'a [u8]),
@@ -14,6 +16,14 @@ pub struct Message<'a> {
     pub payload: Payload<'a>,
     /// Sent because we subscribed, and not because it is new.
     pub retained: bool,
+    pub qos: Qos,
+}
+
+impl<'a> Message<'a> {
+    /// One that is new, and that no broker has queued.
+    pub fn live(topic: Option<&'a str>, payload: Payload<'a>) -> Self {
+        Message { topic, payload, retained: false, qos: Qos::AtMostOnce }
+    }
 }
 
 /// Everything that can change the engine's state.
@@ -28,6 +38,8 @@ pub enum Input<'a> {
     },
     /// The connection to the broker is gone.
     Disconnected,
+    /// The broker may just have lost or doubled messages that this filter matches.
+    Doubt(&'a str),
     /// A new process has taken over; its monotonic clock has a new origin, and it is not listening yet.
     Started,
 }
@@ -38,7 +50,37 @@ pub enum Qos {
     AtLeastOnce,
 }
 
-/// A result, ready to publish.
+impl Qos {
+    /// Only a message at QoS 0 has no packet id.
+    pub fn of_packet(packet_id: Option<u16>) -> Self {
+        if packet_id.is_some() { Qos::AtLeastOnce } else { Qos::AtMostOnce }
+    }
+}
+
+/// A result as it leaves the engine.
+#[derive(Clone, Copy)]
+pub struct Finding<'a> {
+    /// The name of its group, and the group's `field`. A message of rows has neither.
+    pub group: Option<&'a str>,
+    pub field: Option<&'a str>,
+    /// Its `timestamp`.
+    pub time: Timestamp,
+    pub body: &'a Json<'a>,
+    pub topic: &'a str,
+    pub qos: Qos,
+    pub retain: bool,
+}
+
+impl Finding<'_> {
+    /// For a broker, with the payload written into `room`.
+    pub fn render<'r>(&'r self, room: &'r mut Vec<u8>) -> Publication<'r> {
+        room.clear();
+        self.body.write(room);
+        Publication { topic: self.topic, payload: room, qos: self.qos, retain: self.retain }
+    }
+}
+
+/// A message for a broker.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Publication<'a> {
     pub topic: &'a str,

@@ -6,6 +6,14 @@ use serde_json::Number;
 
 use super::json::Json;
 
+/// Whose rules apply where ours and MongoDB's differ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// Text may be a number, a key may hold dots, and null sorts last.
+    Sensor,
+    Mongo,
+}
+
 /// Values of different ranks are of different types.
 pub fn rank(value: &Json<'_>) -> u8 {
     match value {

@@ -11,7 +11,7 @@ pub enum Outcome {
     /// It is no sample, and no fault.
     Ignored(Ignored),
     Rejected(Rejection),
-    /// This many samples of an unfinished count batch went with their group, at `forget_after`.
+    /// `forget_after` has ended a count batch of this many samples, which is published as partial.
     Forgotten(u64),
 }
 

@@ -22,6 +22,11 @@ impl Path {
         &self.0
     }
 
+    /// Whether `other` is this path, or one below it.
+    pub fn holds(&self, other: &str) -> bool {
+        other.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     pub fn get<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
         find(root, &self.0, &mut |_| ())
     }

@@ -12,15 +12,16 @@ pub const DEFAULT_NAME: &str = "default";
 const USUAL_INSERTED_BYTES: usize = 48;
 
 #[derive(Clone, Debug, PartialEq)]
-enum Part {
+pub enum Part {
     Literal(String),
     Property(Path),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
-    text: String,
-    parts: Vec<Part>,
+    pub text: String,
+    /// It begins with a literal.
+    pub parts: Vec<Part>,
 }
 
 impl Template {

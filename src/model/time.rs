@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::{DateTime, FixedOffset, SecondsFormat};
-use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch.
 pub type Timestamp = i64;
@@ -16,7 +15,7 @@ pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
 /// One reading of the gateway's two clocks. Where they move apart, the wall clock has been stepped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Now {
     /// Counts from any origin, and never goes back.
     pub monotonic: Millis,

@@ -100,20 +100,21 @@ pub fn offset(text: &str) -> Option<Millis> {
 
 /// A strftime pattern that gives at least a date.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pattern(Vec<Item<'static>>);
+pub struct Pattern {
+    text: String,
+    items: Vec<Item<'static>>,
+}
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, &'static str> {
-        // To chrono a bare %f counts nanoseconds, but those who write ".%f" mean the digits of a fraction.
-        let items = StrftimeItems::new(&text.replace(".%f", "%.f")).parse_to_owned();
-        let pattern = Pattern(items.map_err(|_| "it has an unknown % code")?);
-        if pattern.0.contains(&Item::Fixed(Fixed::TimezoneName)) {
+        let pattern = Pattern::unchecked(text)?;
+        if pattern.items.contains(&Item::Fixed(Fixed::TimezoneName)) {
             return Err("%Z is a zone's name, which does not tell its offset");
         }
         let mut specimen = String::new();
         let time = DateTime::from_timestamp(1_773_151_650, 0).unwrap_or_default();
         match time
-            .format_with_items(pattern.0.iter())
+            .format_with_items(pattern.items.iter())
             .write_to(&mut specimen)
             .ok()
             .and_then(|()| pattern.parse(&specimen))
@@ -123,9 +124,20 @@ impl Pattern {
         }
     }
 
+    /// Whether or not it can read a time.
+    pub fn unchecked(text: &str) -> Result<Self, &'static str> {
+        // To chrono a bare %f counts nanoseconds, but those who write ".%f" mean the digits of a fraction.
+        let items = StrftimeItems::new(&text.replace(".%f", "%.f")).parse_to_owned();
+        Ok(Pattern { text: text.into(), items: items.map_err(|_| "it has an unknown % code")? })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub fn parse(&self, text: &str) -> Option<Written> {
         let mut parsed = Parsed::new();
-        format::parse(&mut parsed, text, self.0.iter()).ok()?;
+        format::parse(&mut parsed, text, self.items.iter()).ok()?;
         let offset = parsed.offset().or(parsed.timestamp().map(|_| 0));
         if parsed.timestamp().is_none() {
             // What the pattern leaves out at the end is zero.

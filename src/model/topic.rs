@@ -24,7 +24,7 @@ pub fn check_text(text: &str) -> Result<(), &'static str> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Level {
+pub enum Level {
     Exact(String),
     /// `+`
     One,
@@ -33,7 +33,7 @@ enum Level {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Filter(Vec<Level>);
+pub struct Filter(pub Vec<Level>);
 
 impl Filter {
     pub fn parse(text: &str) -> Result<Self, &'static str> {

@@ -57,8 +57,12 @@ fn add_aggregates(page: &mut Page, aggregates: &[Aggregate]) {
     each("received_total", "Messages that the aggregate took.", |aggregate| aggregate.received);
     each("accepted_total", "Samples that count.", |aggregate| aggregate.accepted);
     each("filtered_total", "Messages that did not meet a condition.", |aggregate| aggregate.filtered);
-    each("forgotten_total", "Samples of unfinished batches that were dropped.", |aggregate| aggregate.forgotten);
+    each("forgotten_total", "Samples of batches that forget_after ended.", |aggregate| aggregate.forgotten);
     each("groups", "Groups that are known.", |aggregate| aggregate.groups);
+    page.family("contributors", "Producers that gave results to a roll-up's last window.");
+    for aggregate in aggregates {
+        aggregate.contributors.iter().for_each(|all| page.add(&[("aggregate", &aggregate.name)], all.previous));
+    }
     page.family("ignored_total", "Messages that are no sample and no fault.");
     for aggregate in aggregates {
         for (reason, count) in &aggregate.ignored_by_reason {

@@ -71,6 +71,16 @@ pub struct Aggregate {
     pub rejections: Vec<Rejections>,
     pub groups: u64,
     pub next_close: Option<String>,
+    /// Only a roll-up has these.
+    #[serde(default)]
+    pub contributors: Option<Contributors>,
+}
+
+/// How many producers have given results to the window that closed last, and to the open one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Contributors {
+    pub previous: u64,
+    pub so_far: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

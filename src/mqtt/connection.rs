@@ -41,6 +41,11 @@ pub enum Incoming {
         filter: String,
         answer: Result<Qos, Code>,
     },
+    Unsubscribed {
+        filter: String,
+    },
+    /// The broker has refused a part of what [`Connection::tag`] asked for.
+    TagRefused,
     /// The broker has answered for a result. These come in the order in which the results were published.
     Settled {
         sequence: u64,
@@ -55,6 +60,7 @@ struct Limits {
     packet_bytes: usize,
     qos_1: bool,
     retain: bool,
+    tags: bool,
 }
 
 pub struct Connection {
@@ -68,6 +74,7 @@ pub struct Connection {
     keep_alive: KeepAlive,
     last_packet_id: u16,
     subscribing: Vec<(u16, String)>,
+    unsubscribing: Vec<(u16, String)>,
     in_flight: Flights,
     status_topic: Option<String>,
 }
@@ -83,13 +90,20 @@ impl Connection {
             socket,
             protocol,
             session_present: false,
-            limits: Limits { in_flight: MAX_IN_FLIGHT, packet_bytes: usize::MAX, qos_1: true, retain: true },
+            limits: Limits {
+                in_flight: MAX_IN_FLIGHT,
+                packet_bytes: usize::MAX,
+                qos_1: true,
+                retain: true,
+                tags: protocol == Protocol::V5,
+            },
             decoder: Decoder::new(protocol, options.max_payload_bytes as usize),
             inlet: Inlet::new(wire, protocol),
             unsent: BytesMut::new(),
             keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
             last_packet_id: 0,
             subscribing: Vec::new(),
+            unsubscribing: Vec::new(),
             in_flight: Flights::default(),
             status_topic: options.status_topic.clone(),
         };
@@ -111,6 +125,7 @@ impl Connection {
                 packet_bytes: server.max_packet_size.map_or(usize::MAX, |bytes| bytes as usize),
                 qos_1: server.max_qos != Some(0),
                 retain: server.retain_available != Some(0),
+                tags: server.subscription_identifiers_available != Some(0),
             };
             // With 0 the server asks for no pings, but we still want to notice a dead link.
             if let Some(seconds) = server.server_keep_alive.filter(|&seconds| seconds > 0) {
@@ -145,7 +160,23 @@ impl Connection {
     }
 
     pub fn unsubscribe(&mut self, filter: &str) {
-        encode::unsubscribe(self.protocol, self.next_packet_id(), filter, &mut self.unsent);
+        let packet_id = self.next_packet_id();
+        encode::unsubscribe(self.protocol, packet_id, filter, &mut self.unsent);
+        self.unsubscribing.push((packet_id, filter.into()));
+    }
+
+    /// Whether messages can say which subscription brought them.
+    pub fn has_tags(&self) -> bool {
+        self.limits.tags
+    }
+
+    /// Subscribes to all of `filters` at once, and has their messages come with `tag`.
+    pub fn tag(&mut self, filters: &[String], tag: u32) {
+        encode::subscribe_with_tag(self.next_packet_id(), filters, tag, &mut self.unsent);
+    }
+
+    pub fn is_unsubscribing(&self) -> bool {
+        !self.unsubscribing.is_empty()
     }
 
     pub fn unanswered_subscriptions(&self) -> usize {
@@ -233,6 +264,13 @@ impl Connection {
                             _ => Ok(Qos::AtLeastOnce),
                         };
                         return Ok(Some(Incoming::Subscribed { filter, answer }));
+                    } else if code.is_failure() {
+                        return Ok(Some(Incoming::TagRefused));
+                    }
+                }
+                Some(Packet::Unsubscribed { packet_id }) => {
+                    if let Some((_, filter)) = self.unsubscribing.extract_if(.., |(id, _)| *id == packet_id).next() {
+                        return Ok(Some(Incoming::Unsubscribed { filter }));
                     }
                 }
                 Some(Packet::Accepted { .. }) => return Err(Error::malformed("a second CONNACK")),

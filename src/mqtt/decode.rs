@@ -10,7 +10,7 @@ use rumqttc::v5::mqttbytes::v5;
 use super::{Code, Error};
 use crate::{
     config::Protocol,
-    model::message::{Message, Payload},
+    model::message::{Message, Payload, Qos},
 };
 
 /// Room for the longest topic and the packet id, and the most that any packet other than a PUBLISH may take.
@@ -39,6 +39,9 @@ pub enum Packet {
         packet_id: u16,
         code: Code,
     },
+    Unsubscribed {
+        packet_id: u16,
+    },
     /// An answer that asks nothing of us.
     Other,
 }
@@ -52,6 +55,8 @@ pub struct Received {
     pub packet_id: Option<u16>,
     /// The broker may have sent it before.
     pub repeated: bool,
+    /// The identifier of the subscription that brought it, if there is just one.
+    pub tag: Option<u32>,
 }
 
 impl Received {
@@ -62,7 +67,7 @@ impl Received {
 
     pub fn message(&self) -> Message<'_> {
         let payload = self.payload.as_deref().map_or_else(|size| Payload::TooLarge(*size), Payload::Bytes);
-        Message { topic: Some(self.topic()), payload, retained: self.retained }
+        Message { topic: Some(self.topic()), payload, retained: self.retained, qos: Qos::of_packet(self.packet_id) }
     }
 }
 
@@ -109,7 +114,7 @@ impl Decoder {
         }
         frame.advance(head);
         if kind != PUBLISH {
-            return answer(kind, &frame).map(Some);
+            return answer(kind, &frame, self.protocol).map(Some);
         }
         let mut message = self.publish(first, frame.freeze()).ok_or_else(|| Error::malformed("a broken PUBLISH"))?;
         if held == length {
@@ -128,11 +133,13 @@ impl Decoder {
             1 => Some(body.try_get_u16().ok()?),
             _ => return None,
         };
+        let mut tag = None;
         if self.protocol == Protocol::V5 {
             let (length, length_bytes) = variable_integer(&body).ok()??;
+            tag = body.get(length_bytes..length_bytes + length).and_then(only_tag);
             body.advance(body.len().min(length + length_bytes));
         }
-        Some(Received { topic, payload: Ok(body), retained: flags & 1 != 0, packet_id, repeated: flags & 8 != 0 })
+        Some(Received { topic, payload: Ok(body), retained: flags & 1 != 0, packet_id, repeated: flags & 8 != 0, tag })
     }
 
     /// A broker that knows only 3.1.1 answers in that version, whatever it was asked in.
@@ -151,19 +158,49 @@ impl Decoder {
     }
 }
 
-fn answer(kind: u8, body: &[u8]) -> Result<Packet, Error> {
+fn answer(kind: u8, body: &[u8], protocol: Protocol) -> Result<Packet, Error> {
     let id = |high: &u8, low: &u8| u16::from_be_bytes([*high, *low]);
     let first_code = |rest: &[u8]| Code(rest.first().copied().unwrap_or(0));
     match (kind, body) {
         (PUBACK, [high, low, rest @ ..]) => {
             Ok(Packet::Acknowledged { packet_id: id(high, low), code: first_code(rest) })
         }
-        // Each request names one filter, so its code is the last byte.
-        (SUBACK, [high, low, .., code]) => Ok(Packet::Subscribed { packet_id: id(high, low), code: Code(*code) }),
+        (SUBACK, [high, low, rest @ ..]) if !rest.is_empty() => {
+            let properties = if protocol == Protocol::V5 { variable_integer(rest)? } else { None };
+            let codes =
+                rest.get(properties.map_or(0, |(length, length_bytes)| length + length_bytes)..).unwrap_or(rest);
+            // Any failure is greater than any QoS.
+            Ok(Packet::Subscribed { packet_id: id(high, low), code: Code(codes.iter().copied().max().unwrap_or(0)) })
+        }
+        (UNSUBACK, [high, low, ..]) => Ok(Packet::Unsubscribed { packet_id: id(high, low) }),
         (DISCONNECT, _) => Err(Error::Disconnected(first_code(body))),
-        (UNSUBACK | PINGRESP, _) => Ok(Packet::Other),
+        (PINGRESP, _) => Ok(Packet::Other),
         _ => Err(Error::malformed(format!("a short packet of type {kind}"))),
     }
+}
+
+/// The subscription identifier among the properties of a PUBLISH, unless there are several, or none that can be read.
+fn only_tag(mut properties: &[u8]) -> Option<u32> {
+    const SUBSCRIPTION_IDENTIFIER: u8 = 0x0b;
+    let text_bytes = |bytes: &[u8]| bytes.first_chunk().map(|length| 2 + usize::from(u16::from_be_bytes(*length)));
+    let mut tag = None;
+    while let Some((&property, rest)) = properties.split_first() {
+        let length = match property {
+            SUBSCRIPTION_IDENTIFIER => {
+                let (value, length) = variable_integer(rest).ok()??;
+                tag.replace(value as u32).is_none().then_some(length)?
+            }
+            // The payload's format, its expiry and the topic's alias.
+            0x01 => 1,
+            0x02 => 4,
+            0x23 => 2,
+            // A user property is two texts, and each of the others is one.
+            0x26 => text_bytes(rest).and_then(|key| Some(key + text_bytes(rest.get(key..)?)?))?,
+            _ => text_bytes(rest)?,
+        };
+        properties = rest.get(length..)?;
+    }
+    tag
 }
 
 /// MQTT's variable byte integer and its length, or `None` if more of it is to come.
@@ -181,7 +218,7 @@ fn variable_integer(bytes: &[u8]) -> Result<Option<(usize, usize)>, Error> {
 #[cfg(test)]
 mod tests {
     use super::{super::encode, *};
-    use crate::model::message::{Publication, Qos};
+    use crate::model::message::Publication;
 
     #[test]
     fn an_oversized_payload_is_dropped_as_it_arrives_and_the_next_message_is_whole() {
@@ -205,6 +242,13 @@ mod tests {
                 [(Some(1), "état", Payload::TooLarge(3_000_000)), (Some(2), "état", Payload::Bytes(b"{}"))]
             );
         }
+    }
+
+    #[test]
+    fn a_tag_is_found_among_other_properties_unless_there_are_two() {
+        let others = b"\x01\x01\x02\0\0\0\x0b\x26\0\x01\x0b\0\x01\x0b\x03\0\x02\x0b\x0b";
+        assert_eq!(only_tag(&[others, &b"\x0b\x81\x01"[..], others].concat()), Some(129));
+        assert_eq!([only_tag(others), only_tag(b"\x0b\x01\x0b\x02"), only_tag(b"\x0b\x01\x03\0")], [None; 3]);
     }
 
     #[test]

@@ -74,6 +74,18 @@ pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, with_retained
     }
 }
 
+/// Only MQTT 5 has this. It asks for no retained messages.
+pub fn subscribe_with_tag(packet_id: u16, filters: &[String], tag: u32, out: &mut BytesMut) {
+    let filter = |text| v5::Filter {
+        retain_forward_rule: v5::RetainForwardRule::Never,
+        ..v5::Filter::new(text, QoS5::AtLeastOnce)
+    };
+    let properties = Some(v5::SubscribeProperties { id: Some(tag as usize), user_properties: Vec::new() });
+    v5::Subscribe { pkid: packet_id, filters: filters.iter().map(filter).collect(), properties }
+        .write(out)
+        .expect(FITS);
+}
+
 pub fn unsubscribe(protocol: Protocol, packet_id: u16, filter: &str, out: &mut BytesMut) {
     match protocol {
         Protocol::V311 => {

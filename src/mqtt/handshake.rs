@@ -5,27 +5,14 @@ use std::time::{Duration, Instant};
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
-    Connection, Error,
+    Connection, Error, Options,
     inlet::Wire,
     transport::{self, Socket},
 };
-use crate::config::{Broker, Protocol};
+use crate::config::Protocol;
 
 /// A broker that has taken the socket answers as soon as it can, so patience here delays nothing.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
-
-#[derive(Clone, PartialEq)]
-pub struct Options {
-    pub broker: Broker,
-    pub client_id: String,
-    /// Whether the broker is to keep subscriptions and messages while we are away.
-    pub keep_session: bool,
-    /// Holds `online` while we are connected, and otherwise `offline`.
-    pub status_topic: Option<String>,
-    pub max_payload_bytes: u64,
-    /// The longest time between two attempts to connect.
-    pub retry_every: Duration,
-}
 
 pub async fn connect(options: Options) -> Result<Connection, Error> {
     let socket = open(&options).await?;

@@ -14,6 +14,7 @@ mod flights;
 mod handshake;
 mod inlet;
 mod keep_alive;
+mod options;
 mod tls_advice;
 mod transport;
 
@@ -25,7 +26,7 @@ pub use self::{
     connection::{Connection, Incoming},
     decode::Received,
     error::{Code, Error},
-    handshake::Options,
+    options::Options,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);

@@ -1,7 +1,10 @@
 //! The calculated fields of a result: what `statistics`, `calculate` and `$group` compile to.
 
-use super::{Dialect, Expression};
-use crate::model::{path::Path, time::Millis};
+use super::{Dialect, Expression, Statistic};
+use crate::{
+    model::{path::Path, time::Millis},
+    statistics::Takes,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calculation {
@@ -50,55 +53,7 @@ pub struct Field {
 impl Field {
     /// Whether `decimals` applies. Values that are kept as they came stay so.
     pub fn is_rounded(&self) -> bool {
-        self.statistic != Statistic::Count && (self.operand == Operand::Value || !self.statistic.keeps_values())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Statistic {
-    Min,
-    Max,
-    Average,
-    Count,
-    Sum,
-    First,
-    Last,
-    Stddev,
-    Variance,
-    /// From 0 to 100.
-    Percentile(f64),
-    TimeWeightedAverage,
-    Integral,
-    Increase,
-    CircularAverage,
-    Push,
-    AddToSet,
-    /// A list of the first so many in order.
-    Top(u64),
-}
-
-impl Statistic {
-    pub fn is_list(self) -> bool {
-        matches!(self, Statistic::Push | Statistic::AddToSet | Statistic::Top(_))
-    }
-
-    /// Whether it keeps values as they came, and does not read them as numbers.
-    pub fn keeps_values(self) -> bool {
-        self.is_list() || matches!(self, Statistic::First | Statistic::Last)
-    }
-
-    /// Whether a value holds until the next.
-    pub fn holds_values(self) -> bool {
-        matches!(self, Statistic::TimeWeightedAverage | Statistic::Integral)
-    }
-
-    /// Whether it needs one unbroken stream of samples, in order of time.
-    pub fn needs_sequence(self) -> bool {
-        self.holds_values() || self == Statistic::Increase
-    }
-
-    pub fn takes_order(self) -> bool {
-        self.keeps_values() && self != Statistic::AddToSet
+        self.statistic.takes != Takes::Presence && (self.operand == Operand::Value || !self.statistic.keeps_values())
     }
 }
 

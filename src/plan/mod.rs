@@ -2,6 +2,7 @@
 //! results, however their files were spelt.
 
 mod calculation;
+mod edit;
 mod output;
 pub mod own;
 mod query;
@@ -10,13 +11,14 @@ mod stage;
 
 use std::collections::BTreeMap;
 
-pub use self::{calculation::*, output::*, query::*, reading::*, stage::*};
+pub use self::{calculation::*, edit::Edit, output::*, query::*, reading::*, stage::*};
 use crate::model::{
     path::Path,
     schedule::Schedule,
     time::Millis,
     topic::{Filter, disjoint_cover},
 };
+pub use crate::{model::order::Dialect, statistics::Statistic};
 
 pub const DEFAULT_MAX_GROUPS: u64 = 250_000;
 
@@ -70,6 +72,11 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
+    /// Whether the broker would send it one of its own results, if it got them.
+    pub fn overlaps_its_results(&self) -> bool {
+        self.output.topics().any(|topic| self.route.filters().any(|filter| filter.overlaps(&topic.filter())))
+    }
+
     /// As records, or for Sparkplug's aliases.
     pub fn reads_retained(&self) -> bool {
         self.is_continuous() || self.reading.format == Format::Sparkplug

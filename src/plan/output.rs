@@ -15,6 +15,8 @@ pub struct Output {
     pub keep: Keep,
     pub include_start: bool,
     pub mergeable: bool,
+    /// Whether its results may reach the aggregate itself, by way of the broker.
+    pub may_return: bool,
     pub zone: Zone,
     /// Run over the results that close together.
     pub stages: Vec<Stage>,

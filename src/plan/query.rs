@@ -6,14 +6,6 @@ use regex::Regex;
 
 use crate::model::{json::Json, path::Path};
 
-/// Whose rules apply where ours and MongoDB's differ.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
-    /// Text may be a number, a key may hold dots, and null sorts last.
-    Sensor,
-    Mongo,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     All(Vec<Condition>),

@@ -77,9 +77,7 @@ pub struct Unwind {
 impl Unwind {
     /// Whether `path` is at or below the place that is unwound.
     pub fn reaches(&self, path: &Path) -> bool {
-        self.path.as_ref().is_none_or(|own| {
-            path.as_str().strip_prefix(own.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        })
+        self.path.as_ref().is_none_or(|own| own.holds(path.as_str()))
     }
 }
 
@@ -116,6 +114,15 @@ pub enum Selector {
     Exact(Path),
     /// Everything at or below a place. `None` is the whole message.
     Below(Option<Path>),
+}
+
+impl Selector {
+    pub fn selects(&self, field: &str) -> bool {
+        match self {
+            Selector::Exact(path) => path.as_str() == field,
+            Selector::Below(place) => place.as_ref().is_none_or(|place| place.holds(field)),
+        }
+    }
 }
 
 impl fmt::Display for Selector {

@@ -85,7 +85,7 @@ impl Delivery {
             (self.rewinding, self.next) = (false, 0);
         }
         while !self.rewinding && !self.stopping && connection.can_publish() {
-            let Waiting { sequence, result } = store.next_result(self.next, now)?;
+            let Waiting { sequence, result, .. } = store.next_result(self.next, now)?;
             if sequence < self.singly_until && connection.results_in_flight() > 0 {
                 break;
             }

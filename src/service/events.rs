@@ -4,6 +4,7 @@ use super::{Role, Service};
 use crate::{
     model::{message::Input, time::Now},
     mqtt::{self, Connection, Event, Incoming, Received},
+    store::Fate,
 };
 
 impl Service {
@@ -46,12 +47,14 @@ impl Service {
     fn begin_session(&mut self, now: Now) {
         let Some(connection) = self.source.link.connection() else { return };
         self.refused_subscriptions.clear();
+        let is_resumed = connection.session_present();
+        if !is_resumed {
+            self.store.session_lost();
+        }
         self.subscriptions.request(connection, self.store.stale_filters());
-        if connection.session_present() {
+        if is_resumed {
             // The backlog comes at once, ahead of the answers to our subscriptions.
             self.give(now, Input::Listening { resumed: true });
-        } else {
-            self.store.session_lost();
         }
     }
 
@@ -70,10 +73,15 @@ impl Service {
                     self.delivery.settled(sequence, refusal, &mut self.store, now)
                 }
                 Incoming::NoticeRefused(code) => self.delivery.notice_refused(code, now),
+                Incoming::TagRefused => self.subscriptions.handover.doubt(),
+                Incoming::Unsubscribed { filter } => {
+                    let is_last = self.connection(role).is_some_and(|connection| !connection.is_unsubscribing());
+                    self.subscriptions.handover.unsubscribed(&filter, is_last, now.monotonic);
+                    self.store.forget_stale_filter(&filter);
+                }
                 Incoming::Subscribed { filter, answer } => {
                     self.refused_subscriptions.extend(answer.err().map(|code| (filter.clone(), code.to_string())));
                     if self.subscriptions.answered(filter, answer) {
-                        self.store.forget_stale_filters();
                         self.tally.listening(now.monotonic);
                         self.give(now, Input::Listening { resumed: false });
                     }
@@ -86,9 +94,13 @@ impl Service {
     fn receive(&mut self, received: &Received, now: Now) {
         let message = received.message();
         let topic = message.topic.unwrap_or_default();
+        let is_copy = self.subscriptions.handover.is_copy(&message, received.tag);
         let fate = if self.config.monitoring.is_own_topic(topic) {
             self.store.pass_over(received.packet_id);
             None
+        } else if is_copy {
+            self.store.pass_over(received.packet_id);
+            Some(Fate::Repeated)
         } else {
             let count = &mut |aggregate, outcome| self.tally.count(aggregate, outcome, Some(&message), now);
             Some(self.store.receive(now, message, received.packet_id, received.repeated, count))

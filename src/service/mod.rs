@@ -8,6 +8,7 @@ mod alarm;
 mod clock;
 mod delivery;
 mod events;
+mod handover;
 mod identity;
 mod notices;
 mod pace;
@@ -163,6 +164,11 @@ impl Service {
 
     fn do_due_work(&mut self) -> Outlook {
         let now = self.clock.now();
+        self.subscriptions
+            .handover
+            .take_doubts(now.monotonic)
+            .iter()
+            .for_each(|filter| self.give(now, Input::Doubt(filter)));
         if self.store.engine().is_due(now) {
             self.give(now, Input::Timeout);
         }
@@ -181,10 +187,18 @@ impl Service {
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
         // A checkpoint or a large close takes time.
         let now = self.clock.now();
-        let close_in = self.store.engine().time_until_due(now).map(|time| time.min(CLOCK_CHECK));
-        let deadlines = [send_at, store_at, self.tally.review_at(), self.systemd.feed_watchdog(now.monotonic)]
-            .into_iter()
-            .flatten();
+        let engine = self.store.engine();
+        let close_in =
+            engine.time_until_due(now).map(|time| if engine.depends_on_clock() { time.min(CLOCK_CHECK) } else { time });
+        let deadlines = [
+            send_at,
+            store_at,
+            self.subscriptions.handover.deadline(),
+            self.tally.review_at(),
+            self.systemd.feed_watchdog(now.monotonic),
+        ]
+        .into_iter()
+        .flatten();
         let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
         let longest_pause = match self.delivery.time_for_answers() {
             _ if !is_connected || send_at.is_some() || !self.delivery.has_unsent(&self.store) => Duration::MAX,

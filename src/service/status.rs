@@ -8,10 +8,8 @@ use super::{Error, Service};
 use crate::{
     config::Config,
     model::{
-        json::Json,
         text::{Quoted, quoted_list},
-        time::{SECOND, Timestamp, Zone},
-        time_text,
+        time::{SECOND, Zone},
     },
     monitor::{self, Asker, Disk, Memory, Outbox, Server, Status, socket::StatusSocket},
 };
@@ -57,7 +55,7 @@ impl Service {
         connections[0].refused_subscriptions = self.refused_subscriptions.clone();
         connections.extend(self.uplink.as_mut().map(|uplink| uplink.report("uplink")));
         let storage = &self.config.storage;
-        let oldest = self.store.oldest_result().and_then(|result| timestamp_of(result.payload));
+        let oldest = self.store.oldest_result_time();
         let mut status = Status {
             version: env!("CARGO_PKG_VERSION").into(),
             time: Zone::UTC.format(now.wall),
@@ -122,12 +120,6 @@ fn general_advice(Status { connections, results, disk, .. }: &Status) -> Vec<Str
         advice.extend((count > 0).then(|| format!("{count} results were dropped because {what}")));
     }
     advice
-}
-
-/// A result's own `timestamp` comes after any that it has kept.
-fn timestamp_of(payload: &[u8]) -> Option<Timestamp> {
-    let (_, rest) = str::from_utf8(payload).ok()?.rsplit_once(r#""timestamp":""#)?;
-    time_text::parse(&Json::text(rest.split('"').next()?))?.resolve(&Zone::UTC, 0)
 }
 
 fn resident_bytes() -> Option<u64> {

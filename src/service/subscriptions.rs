@@ -2,6 +2,7 @@
 
 use tracing::{error, info, warn};
 
+use super::handover::Handover;
 use crate::{
     model::{
         message::Qos,
@@ -12,6 +13,7 @@ use crate::{
 };
 
 pub struct Subscriptions {
+    pub handover: Handover,
     wanted: Vec<String>,
     with_retained: bool,
     granted: Vec<String>,
@@ -21,6 +23,7 @@ pub struct Subscriptions {
 impl Subscriptions {
     pub fn new(plan: &Plan) -> Self {
         Subscriptions {
+            handover: Handover::default(),
             wanted: plan.subscriptions(),
             with_retained: plan.wants_retained(),
             granted: Vec::new(),
@@ -32,11 +35,11 @@ impl Subscriptions {
         (self.wanted, self.with_retained) = (plan.subscriptions(), plan.wants_retained());
     }
 
-    /// Asks even if the session goes on, since the broker may have rolled back. `stale` filters go first, so that none
-    /// overlaps a new one.
+    /// Asks even if the session goes on, since the broker may have rolled back. The session may hold `stale` filters.
     pub fn request(&mut self, connection: &mut Connection, stale: &[String]) {
-        stale.iter().for_each(|filter| connection.unsubscribe(filter));
+        let to_drop = self.handover.begin(connection, stale, &self.wanted);
         self.wanted.iter().for_each(|filter| connection.subscribe(filter, self.with_retained));
+        to_drop.iter().for_each(|filter| connection.unsubscribe(filter));
         self.granted.clear();
         self.unanswered = connection.unanswered_subscriptions();
     }
@@ -45,6 +48,7 @@ impl Subscriptions {
     pub fn answered(&mut self, filter: String, answer: Result<Qos, Code>) -> bool {
         match answer {
             Ok(qos) => {
+                self.handover.subscribed(&filter);
                 if qos == Qos::AtMostOnce {
                     warn!("the broker grants only QoS 0 for {}, so samples may be lost", Quoted(&filter));
                 }

@@ -105,7 +105,9 @@ impl Tally {
                 counts.forgotten += samples;
                 if let Some(more) = counts.forgetting.pass(now.monotonic) {
                     let name = Quoted(&counts.name);
-                    warn!("aggregate {name}: forget_after dropped {samples} samples of unfinished batches{more}");
+                    warn!(
+                        "aggregate {name}: forget_after ended a batch at {samples} samples, which is published as partial{more}"
+                    );
                 }
             }
             Outcome::Rejected(rejection) => {
@@ -170,6 +172,9 @@ impl Tally {
             ignored_by_reason: counts.ignored.iter().map(|(reason, count)| (reason.label().into(), *count)).collect(),
             rejections: rejections.collect(),
             groups: overview.groups,
+            contributors: overview
+                .contributors
+                .map(|all| monitor::Contributors { previous: all.previous, so_far: all.so_far }),
             next_close: overview.next_close.map(|time| Zone::UTC.format(time)),
         }
     }

@@ -2,11 +2,11 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 use tracing::error;
 
 use super::{
-    disk::Disk,
+    disk::{Disk, RealDisk},
     folder::Folder,
     version::{APPLICATION_ID, FORMAT_VERSION},
 };
@@ -55,11 +55,23 @@ impl Database {
         Database { path: folder.database(), disk: folder.disk().clone(), connection: None, damaged: false }
     }
 
+    /// For a look at the state of a service that may be running. It changes no file.
+    pub fn read_only(path: PathBuf) -> io::Result<Self> {
+        let connection =
+            Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(io::Error::other)?;
+        Ok(Database { path, disk: Arc::new(RealDisk), connection: Some(connection), damaged: false })
+    }
+
     /// Whether anything has ever been committed.
     pub fn exists(&mut self) -> bool {
         let tables =
             |db: &Connection| db.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get::<_, i64>(0));
         self.path.exists() && !matches!(self.read(tables), Ok(0))
+    }
+
+    /// The format of the checkpoint, once SQLite has rolled back what was not committed.
+    pub fn version(&mut self) -> io::Result<i64> {
+        self.with_connection(|db| pragma(db, "user_version"))
     }
 
     pub fn is_damaged(&self) -> bool {

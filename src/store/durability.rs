@@ -4,12 +4,7 @@ use std::{fs::File, io, sync::Arc};
 
 use tracing::{error, info};
 
-use super::{
-    Disk, Store,
-    checkpoint::{self, Head},
-    journal::Journal,
-    scaled,
-};
+use super::{Disk, Store, checkpoint, head::Head, journal::Journal, scaled};
 use crate::model::time::{MINUTE, Millis, Now, SECOND};
 
 /// A checkpoint is due after this much work, in bytes of journal and results, which bounds the time to restart…

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::model::time::Timestamp;
 
-const DATABASE: &str = "state.db";
+pub const DATABASE: &str = "state.db";
 const JOURNAL: &str = "journal-";
 const PUBLISHED: &str = "published-";
 const DAMAGED: &str = "damaged";

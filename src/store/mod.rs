@@ -12,13 +12,16 @@ mod database;
 mod disk;
 mod durability;
 mod folder;
+mod head;
 mod journal;
+mod migration;
 mod outbox;
 mod packing;
 mod page;
 mod record;
 mod recovery;
 mod redelivery;
+mod section;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -27,26 +30,26 @@ use std::sync::Arc;
 
 use tracing::info;
 
-use self::{
-    checkpoint::Head, database::Database, durability::Health, folder::Folder, outbox::Outbox, record::Record,
-    redelivery::Redeliveries,
-};
 pub use self::{
-    checkpoint::new_producer,
+    checkpoint::stored_plan,
     disk::{Disk, RealDisk},
     durability::Synced,
     folder::OpenError,
+    head::new_producer,
     outbox::Dropped,
     page::Waiting,
+};
+use self::{
+    database::Database, durability::Health, folder::Folder, head::Head, outbox::Outbox, record::Record,
+    redelivery::Redeliveries,
 };
 use crate::{
     config::{Config, Storage},
     engine::{Engine, Sink},
     model::{
-        message::{Input, Message, Publication},
+        message::{Finding, Input, Message},
         outcome::Outcome,
-        text::Quoted,
-        time::Now,
+        time::{Now, Timestamp},
     },
 };
 
@@ -102,13 +105,8 @@ impl Store {
         (self.settings, self.outbox.max_bytes) = (config.storage.clone(), config.storage.max_outbox_bytes);
         let mut sink =
             Results { outbox: &mut self.outbox, database: &mut self.database, observer: &mut |_, _| (), bytes: 0 };
-        for name in self.engine.adopt(&config.plan, &mut sink) {
-            info!(
-                "aggregate {} was changed or removed: it publishes what was due as partial, and starts empty",
-                Quoted(&name)
-            );
-        }
-        self.head.adopt(config);
+        self.engine.adopt(&config.plan, &mut sink).iter().for_each(|change| info!("{change}"));
+        self.head.adopt(&config.plan);
         self.checkpoint(now);
     }
 
@@ -150,8 +148,9 @@ impl Store {
         self.passed_over += u64::from(packet_id.is_some());
     }
 
-    /// The broker has no session for us, so it will repeat nothing, and its packet ids start again.
+    /// The broker has no session for us, so it holds no filter, will repeat nothing, and numbers packets anew.
     pub fn session_lost(&mut self) {
+        self.head.stale_filters.clear();
         self.apply(Record::SessionLost, &mut |_, _| ());
     }
 
@@ -160,8 +159,8 @@ impl Store {
         &self.head.stale_filters
     }
 
-    pub fn forget_stale_filters(&mut self) {
-        self.head.stale_filters.clear();
+    pub fn forget_stale_filter(&mut self, filter: &str) {
+        self.head.stale_filters.retain(|stale| stale != filter);
     }
 
     /// The oldest result from `sequence` on, if it is safe to publish.
@@ -195,8 +194,9 @@ impl Store {
         self.outbox.next_sequence()
     }
 
-    pub fn oldest_result(&mut self) -> Option<Publication<'_>> {
-        self.outbox.peek(0, &mut self.database).map(|waiting| waiting.result)
+    /// The timestamp of the result that has waited longest, unless an earlier format stored it.
+    pub fn oldest_result_time(&mut self) -> Option<Timestamp> {
+        self.outbox.peek(0, &mut self.database)?.time
     }
 
     /// What counts against `max_outbox`.
@@ -245,9 +245,8 @@ struct Results<'a, 'o> {
 }
 
 impl Sink for Results<'_, '_> {
-    fn result(&mut self, result: Publication<'_>) {
-        self.bytes += result.payload.len() as u64;
-        self.outbox.push(result, self.database);
+    fn result(&mut self, result: Finding<'_>) {
+        self.bytes += self.outbox.push(result, self.database);
     }
 
     fn outcome(&mut self, aggregate: usize, outcome: Outcome) {

@@ -11,7 +11,7 @@ use super::{
     page::{Page, Waiting},
     scaled,
 };
-use crate::model::message::Publication;
+use crate::model::message::Finding;
 
 const BATCH_BYTES: u64 = scaled(64 * 1024);
 /// This many compressed bytes in memory go to the database together.
@@ -89,12 +89,12 @@ impl Outbox {
         std::mem::take(&mut self.dropped)
     }
 
-    /// A full outbox drops its oldest batch, which is at most a sixteenth of it.
-    pub fn push(&mut self, result: Publication<'_>, database: &mut Database) {
+    /// A full outbox drops its oldest batch, which is at most a sixteenth of it. Returns the result's size.
+    pub fn push(&mut self, result: Finding<'_>, database: &mut Database) -> u64 {
         if self.filling.extent().bytes >= BATCH_BYTES.min(self.max_bytes / 16) {
             self.seal();
         }
-        self.filling.push(result);
+        let bytes = self.filling.push(result);
         while self.bytes() > self.max_bytes && !self.batches.is_empty() {
             self.drop_batch(0);
         }
@@ -107,6 +107,7 @@ impl Outbox {
                 self.drop_batch(self.batches.partition_point(|batch| batch.packed.is_none()));
             }
         }
+        bytes
     }
 
     /// The oldest result whose sequence number is at least `from`.

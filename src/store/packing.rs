@@ -3,6 +3,8 @@
 
 use std::io;
 
+use crate::snapshot::damage;
+
 pub fn pack(bytes: &[u8]) -> Vec<u8> {
     let compressed = lz4_flex::compress_prepend_size(bytes);
     [&crc32fast::hash(&compressed).to_le_bytes()[..], &compressed].concat()
@@ -15,9 +17,4 @@ pub fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
         }
         _ => Err(damage("a checksum does not match")),
     }
-}
-
-/// An error that means that what was read is not what was written.
-pub fn damage(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause)
 }

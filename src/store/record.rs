@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    message::{Input, Message, Payload},
+    message::{Input, Message, Payload, Qos},
     time::{Millis, Now},
 };
 
@@ -35,6 +35,7 @@ const STARTED: u8 = 5;
 const PASSED_OVER: u8 = 6;
 const SESSION_LOST: u8 = 7;
 const SETTLED: u8 = 8;
+const DOUBT: u8 = 9;
 
 /// One layout for all kinds. What a kind does not use is zero, which compresses to almost nothing.
 #[derive(Default, Serialize, Deserialize)]
@@ -67,7 +68,7 @@ impl Codec {
             Record::Settled { before, all } => plain(SETTLED, all, before),
             Record::Input { now, input, packet_id } => {
                 let fields = match input {
-                    Input::Message(Message { topic, payload, retained }) => {
+                    Input::Message(Message { topic, payload, retained, .. }) => {
                         let topic = topic.unwrap_or_default();
                         match payload {
                             Payload::Bytes(payload) => Fields { topic, payload, ..plain(MESSAGE, retained, 0) },
@@ -77,6 +78,7 @@ impl Codec {
                     Input::Timeout => plain(TIMEOUT, false, 0),
                     Input::Listening { resumed } => plain(LISTENING, resumed, 0),
                     Input::Disconnected => plain(DISCONNECTED, false, 0),
+                    Input::Doubt(topic) => Fields { topic, ..plain(DOUBT, false, 0) },
                     Input::Started => plain(STARTED, false, 0),
                 };
                 let previous = std::mem::replace(&mut self.previous, now);
@@ -94,7 +96,8 @@ impl Codec {
         std::iter::from_fn(move || {
             let Fields { elapsed, drift, packet_id, kind, flag, number, topic, payload } =
                 Fields::deserialize(&mut deserializer).ok()?;
-            let message = |payload| Input::Message(Message { topic: Some(topic), payload, retained: flag });
+            let qos = Qos::of_packet(packet_id);
+            let message = |payload| Input::Message(Message { topic: Some(topic), payload, retained: flag, qos });
             let input = match kind {
                 MESSAGE => message(Payload::Bytes(payload)),
                 OVERSIZED => message(Payload::TooLarge(number)),
@@ -102,6 +105,7 @@ impl Codec {
                 LISTENING => Input::Listening { resumed: flag },
                 DISCONNECTED => Input::Disconnected,
                 STARTED => Input::Started,
+                DOUBT => Input::Doubt(topic),
                 PASSED_OVER => return Some(Record::PassedOver(number)),
                 SESSION_LOST => return Some(Record::SessionLost),
                 SETTLED => return Some(Record::Settled { before: number, all: flag }),

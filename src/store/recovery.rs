@@ -1,25 +1,27 @@
 //! From the files to the state that the last process had, under the config that it had. Nothing here removes a file:
 //! that waits until a new checkpoint holds all that was sound.
 
-use std::{fs, io, ops::Range, sync::Arc};
+use std::{fs, io, sync::Arc};
 
 use tracing::error;
 
 use super::{
     Disk, Health, OpenError, Store,
-    checkpoint::{HEAD, Head, REDELIVERIES, SectionReader, section_of},
+    checkpoint::{self, REDELIVERIES},
     database::Database,
     folder::Folder,
+    head::Head,
     journal,
     outbox::Outbox,
-    packing::damage,
     record::Record,
     redelivery::Redeliveries,
+    section,
 };
 use crate::{
-    config::{self, Config},
-    engine::{Engine, Loader},
+    config::Config,
+    engine::Engine,
     model::{message::Input, text::Quoted, time::Millis},
+    snapshot::damage,
 };
 
 /// The store comes back as failing, until its first checkpoint.
@@ -32,18 +34,32 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     let mut batches = Vec::new();
     let mut restored = None;
     if database.exists() {
-        restored = read_head(&mut database).map_err(|error| database.report_damage("the checkpoint", &error)).ok();
+        restored = checkpoint::open(&mut database, &config.plan)
+            .map_err(|error| database.report_damage("the checkpoint", &error))
+            .ok();
         if let Err(error) = database.list_batches(&mut batches) {
             database.report_damage("the outbox", &error);
         }
     }
-    let has_checkpoint = restored.is_some();
-    let (head, waiting, engine) = restored.unwrap_or_else(|| {
-        let waiting = batches.first().map_or(0, |batch| batch.first)..batches.last().map_or(0, |batch| batch.end());
-        let head = Head::new(config);
-        let engine = Engine::new(&config.plan, head.producer);
-        (head, waiting, engine)
-    });
+    let is_whole = restored.as_ref().is_some_and(|opening| !opening.aggregates.contains(&None));
+    let is_old = restored.is_some() && checkpoint::is_old(&mut database).unwrap_or_default();
+    let (head, waiting, mut engine, clock) = match restored {
+        Some(opening) => {
+            let engine = Engine::new(&opening.plan(), opening.head.producer);
+            (opening.head, opening.waiting, engine, Some(opening.clock))
+        }
+        None => {
+            let waiting = batches.first().map_or(0, |batch| batch.first)..batches.last().map_or(0, |batch| batch.end());
+            let head = Head::new(&config.plan);
+            let engine = Engine::new(&config.plan, head.producer);
+            (head, waiting, engine, None)
+        }
+    };
+    let has_checkpoint = clock.is_some_and(|clock| engine.restore_clock(clock).is_ok());
+    if has_checkpoint && !is_whole {
+        database.report_damage("the plan of an aggregate", &damage("it makes no sense"));
+    }
+    engine.steps_cut_windows = is_old;
     let mut store = Store {
         settings: config.storage.clone(),
         outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, &batches),
@@ -56,7 +72,9 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         passed_over: 0,
         work_until_checkpoint: 0,
     };
-    let mut replay = Replay { is_exact: has_checkpoint && read_sections(&mut store), after_gap: false };
+    // An earlier release may have made other results of the same journal.
+    let is_exact = has_checkpoint && read_sections(&mut store) && is_whole && !is_old;
+    let mut replay = Replay { is_exact, after_gap: false };
     let base = store.head.generation;
     for generation in store.folder.journals().into_iter().filter(|&generation| generation >= base) {
         if generation > base && !store.database.is_damaged() {
@@ -68,6 +86,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         store.head.generation = generation;
         replay.run(&mut store, generation)?;
     }
+    store.engine.steps_cut_windows = false;
     if let Some(wall) = store.folder.published_until(store.head.generation) {
         // The last process went on in memory and published from there. What is stored would contradict that.
         store.engine.discard_until(wall);
@@ -77,26 +96,17 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     Ok(store)
 }
 
-fn read_head(database: &mut Database) -> io::Result<(Head, Range<u64>, Engine)> {
-    let mut section = SectionReader::new(database, HEAD);
-    let head: Head = section.take()?;
-    let (first, next) = section.take()?;
-    let mut engine = Engine::new(&config::parse_plan(&head.plan_text).map_err(damage)?, head.producer);
-    engine.load_clock(&mut section)?;
-    Ok((head, first..next, engine))
-}
-
 /// Returns whether every aggregate is whole.
 fn read_sections(store: &mut Store) -> bool {
     let Store { database, engine, redeliveries, .. } = store;
-    match SectionReader::new(database, REDELIVERIES).take() {
+    match section::read(database, REDELIVERIES, |section| section.take()) {
         Ok(table) => *redeliveries = table,
         Err(error) => database.report_damage("the redelivery table", &error),
     }
     let mut is_whole = true;
-    for (index, name) in engine.names().map(String::from).collect::<Vec<_>>().iter().enumerate() {
-        if let Err(error) = engine.load_aggregate(index, &mut SectionReader::new(database, &section_of(name))) {
-            database.report_damage(&format!("the state of aggregate {}", Quoted(name)), &error);
+    for (index, plan) in engine.plans().cloned().collect::<Vec<_>>().iter().enumerate() {
+        if let Err(error) = checkpoint::load_aggregate(database, engine, index, plan) {
+            database.report_damage(&format!("the state of aggregate {}", Quoted(&plan.name)), &error);
             is_whole = false;
         }
     }

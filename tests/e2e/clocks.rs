@@ -47,18 +47,18 @@ fn a_gateway_that_boots_days_behind_counts_before_and_after_it_is_corrected() {
 
 #[test]
 #[ignore = "needs mosquitto and libfaketime"]
-fn a_step_closes_the_open_window_with_no_message_to_prompt_it() {
+fn a_step_past_the_end_closes_the_window_with_no_message_to_prompt_it_and_no_other_step_does() {
     let mut clock = FakeClock::start();
     let mut site = Site::start_under(clock.launcher(), &format!("{MARKER}\n[[aggregate]]\nsample_interval = '1h'"));
-    clock.step(HOUR / 2);
-    for (step, samples) in STEPS.into_iter().zip(1..) {
-        site.send("a", 0..samples);
+    for step in [HOUR / 2, 3, -3, -730 * DAY, 730 * DAY] {
+        site.send("a", [1]);
         assert_eq!(counts(&site.catch_up()), []);
-        let scheduled_end = (clock.now() / HOUR + 1) * HOUR;
         clock.step(step);
-        let result = site.results.next();
-        assert_eq!((result.count(), result.time(), result.is_partial()), (samples as u64, scheduled_end, true));
     }
+    assert_eq!(counts(&site.catch_up()), []);
+    clock.step(365 * DAY);
+    let result = site.results.next();
+    assert_eq!((result.count(), result.time(), result.is_partial()), (5, FakeClock::NOON + HOUR, true));
 }
 
 /// A site with windows of one second, and the account of what it was sent.
@@ -86,6 +86,8 @@ impl Gateway {
     }
 
     fn assert_follows_the_clock(&mut self) {
+        // The window that was open may outlast a step back.
+        self.results.extend(self.site.results_so_far());
         let earliest = self.clock.now();
         self.send();
         self.results.extend(self.site.results_so_far());

@@ -10,6 +10,7 @@ mod clocks;
 mod credentials;
 mod discover;
 mod disk;
+mod edits;
 mod embedded;
 mod examples;
 mod kills;

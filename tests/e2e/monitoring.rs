@@ -86,6 +86,30 @@ fn a_wrong_topic_a_wrong_property_and_late_samples_are_each_named() {
     assert_advises(&site.service, &[r#""time": 1 rejected (late"#, "raise grace"]);
 }
 
+#[test]
+#[ignore = "needs mosquitto"]
+fn the_age_of_a_waiting_result_is_not_that_of_a_kept_property() {
+    let mut site = Site::start("", "5", &format!("[uplink]\nurl = 'mqtt://{}'\n{EACH_SAMPLE}", free_address()));
+    let old = json!({"meta": {"timestamp": "2019-01-01T00:00:00Z"}, "name": "a", "value": 1});
+    site.sensors.publish("sensors/a", old.to_string());
+    let status = status_once(&site.service, "/outbox/results", 1);
+    assert!(status["outbox"]["oldest_age_seconds"].as_u64().unwrap() < 3600, "{status}");
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_roll_up_counts_its_contributors() {
+    let settings = "[[aggregate]]\nformat = 'mergeable'\nsample_interval = '1h'\ngrace = '2h'\nstatistics = 'count'";
+    let mut site = Site::start("", "5", settings);
+    let end = now_millis() / 1000 * 1000;
+    for (producer, name) in [("p", "a"), ("p", "b"), ("q", "a")] {
+        let state = json!({"version": 1, "producer": producer, "start": end - 1000, "end": end, "statistics": {"total": [2, 3, 0, 1]}});
+        site.sensors.publish("sensors/a", json!({"name": name, "merge_state": state}).to_string());
+    }
+    let status = status_once(&site.service, "/aggregates/0/accepted", 3);
+    assert_eq!(status["aggregates"][0]["contributors"], json!({"previous": 0, "so_far": 2}));
+}
+
 fn a_wrong_password_is_named(protocol: &str) {
     let users = tempfile::NamedTempFile::new().unwrap();
     let broker = Mosquitto::start(&format!("allow_anonymous false\npassword_file {}", users.path().display()));

@@ -16,22 +16,8 @@ on_both_protocols! {
     an_unchanged_aggregate_misses_nothing_while_another_is_edited,
     an_unchanged_aggregate_goes_on_while_another_widens_and_narrows_the_subscription,
     reloads_that_reconnect_count_each_sample_once,
-subscriptions_follow_the_file,
+    subscriptions_follow_the_file,
     a_kill_right_after_a_reload_is_exact,
-}
-
-#[track_caller]
-fn edit_and_reload(service: &mut Service, old: &str, new: &str) {
-    service.edit_config(old, new);
-    service.reload();
-}
-
-/// For an edit after which the service has to subscribe.
-#[track_caller]
-fn edit_and_listen(service: &mut Service, old: &str, new: &str) {
-    let earlier = service.process.times_logged("listening to");
-    edit_and_reload(service, old, new);
-    wait_until("the new subscriptions", || service.process.times_logged("listening to") > earlier);
 }
 
 /// At QoS 0, the broker would keep nothing for a service that reconnects.
@@ -59,7 +45,7 @@ fn an_unchanged_aggregate_misses_nothing_while_another_is_edited(protocol: &str)
             sent
         });
         wait_until("three windows", || {
-            edit_and_reload(service, variants[0], variants[1]);
+            service.edit_and_reload(variants[0], variants[1]);
             variants.reverse();
             results.extend(arriving.take_arrived());
             results.len() >= 3
@@ -78,9 +64,9 @@ fn an_unchanged_aggregate_goes_on_while_another_widens_and_narrows_the_subscript
     let other = "[[aggregate]]\nname = 'other'\npublish = 'other/{name}'\nsubscribe = 'meters/#'";
     let mut site = Site::start("", protocol, &format!("{MARKER}\n{BY_TENS}\nsubscribe = 'sensors/+'\n{other}"));
     site.send("a", 0..3);
-    edit_and_listen(&mut site.service, "meters/#", "sensors/#");
+    site.service.edit_and_listen("meters/#", "sensors/#");
     site.send("a", 3..6);
-    edit_and_listen(&mut site.service, "sensors/#", "meters/#");
+    site.service.edit_and_listen("sensors/#", "meters/#");
     site.send("a", 6..10);
     let results = site.catch_up();
     assert_eq!(results[0].number("average"), 4.5);
@@ -96,7 +82,7 @@ fn reloads_that_reconnect_count_each_sample_once(protocol: &str) {
         for value in round * SAMPLES..(round + 1) * SAMPLES {
             site.sensors.publish("sensors/a", sample("a", value));
         }
-        edit_and_listen(&mut site.service, &format!("'6{round}s'"), &format!("'6{}s'", round + 1));
+        site.service.edit_and_listen(&format!("'6{round}s'"), &format!("'6{}s'", round + 1));
     }
     assert_tens(&without_repeats(site.catch_up()), ROUNDS * SAMPLES);
     assert_eq!(site.service.process.times_logged("the session goes on"), ROUNDS as usize);
@@ -118,7 +104,7 @@ fn limits_follow_the_file_but_the_state_stays_where_it_is() {
         site.results_so_far().len()
     };
     assert_eq!(count_large(&mut site), 0);
-    edit_and_reload(&mut site.service, "'1 KiB'", "'1 MiB'\nstate_dir = 'elsewhere'");
+    site.service.edit_and_reload("'1 KiB'", "'1 MiB'\nstate_dir = 'elsewhere'");
     assert_eq!(count_large(&mut site), 1);
     assert_eq!(site.service.process.times_logged("connected to"), 1);
     site.service.process.wait_for_log("state_dir takes effect only at a restart");
@@ -137,7 +123,7 @@ fn a_reload_cuts_short_only_the_aggregates_that_it_touches() {
     site.send("a", 0..3);
     site.catch_up();
     site.service.edit_config(&removed, "");
-    edit_and_reload(&mut site.service, "'2h'", &format!("'3h'\n{added}"));
+    site.service.edit_and_reload("'2h'", &format!("'3h'\n{added}"));
     assert_eq!(outline(site.catch_up()), ["aggregates/changed/a 3 partial", "aggregates/removed/a 3 partial"]);
 
     site.send("a", 3..10);
@@ -152,7 +138,7 @@ fn a_reload_cuts_short_only_the_aggregates_that_it_touches() {
 
 fn subscriptions_follow_the_file(protocol: &str) {
     let mut site = Site::start(LOG_PACKETS, protocol, &format!("{EACH_SAMPLE}\nsubscribe = ['sensors/#', 'old/#']"));
-    edit_and_listen(&mut site.service, "old/#", "new/#");
+    site.service.edit_and_listen("old/#", "new/#");
     for name in ["old", "new"] {
         site.sensors.publish(&format!("{name}/topic"), sample(name, 1));
     }
@@ -169,7 +155,7 @@ fn an_open_batch_moves_with_the_service_to_another_broker() {
     site.send("a", 0..4);
     site.catch_up();
     let next = Mosquitto::start("");
-    edit_and_listen(&mut site.service, &site.broker.address.to_string(), &next.address.to_string());
+    site.service.edit_and_listen(&site.broker.address.to_string(), &next.address.to_string());
     site.broker.process.wait_for_log(&format!("Client {CLIENT_ID} disconnected"));
 
     let mut site = Site::around(site.service, next);
@@ -188,7 +174,7 @@ fn results_follow_an_uplink_that_is_added_changed_and_removed() {
     for (table, address) in
         [(uplink(&first), first.address), (uplink(&second), second.address), (NO_UPLINK.into(), site.broker.address)]
     {
-        edit_and_reload(&mut site.service, &current, &table);
+        site.service.edit_and_reload(&current, &table);
         current = table;
         site.results = Subscriber::connect(address, "aggregates/#");
         site.send("a", 0..10);
@@ -205,7 +191,7 @@ fn results_that_wait_for_a_dead_uplink_go_to_the_one_that_replaces_it() {
     site.results = Subscriber::connect(uplink.address, "aggregates/#");
     site.send("a", 0..100);
     wait_until("the samples to be taken", || site.broker.acknowledged_by(CLIENT_ID) >= 100);
-    edit_and_reload(&mut site.service, &dead.to_string(), &uplink.address.to_string());
+    site.service.edit_and_reload(&dead.to_string(), &uplink.address.to_string());
     assert_eq!(counts(&site.results_so_far()), [("a", 100)]);
 }
 
@@ -292,11 +278,12 @@ fn a_kill_right_after_a_reload_is_exact(protocol: &str) {
         site.service.start_again();
     }
     let mut results = site.catch_up();
-    edit_and_reload(&mut site.service, &format!("count = 900{ROUNDS}"), "count = 5");
+    site.service.edit_and_reload(&format!("count = 900{ROUNDS}"), "count = 5");
     results.extend(site.catch_up());
 
-    let (kept, cut): (Vec<_>, Vec<_>) = without_repeats(results).into_iter().partition(|it| it.topic == "aggregates/a");
+    let (kept, edited): (Vec<_>, Vec<_>) =
+        without_repeats(results).into_iter().partition(|it| it.topic == "aggregates/a");
     assert_tens(&kept, ROUNDS * SAMPLES);
-    assert_eq!(counts(&cut), [("a", (ROUNDS * SAMPLES) as u64)]);
-    assert!(cut.iter().all(Received::is_partial));
+    assert_eq!(counts(&edited), [("a", (ROUNDS * SAMPLES) as u64)]);
+    assert_eq!(edited.len(), 1, "the batch goes on through every edit");
 }

@@ -37,14 +37,14 @@ fn a_stop_stores_the_open_window_and_a_start_continues_it() {
 
 #[test]
 #[ignore = "needs mosquitto and libfaketime"]
-fn after_a_stop_an_edit_cuts_short_only_the_aggregates_that_it_touches() {
+fn after_a_stop_an_edit_cuts_short_only_the_windows_that_it_redefines() {
     edit_after(|site| site.service.stop());
 }
 
 /// What a kill leaves must be read under the config that it was written under.
 #[test]
 #[ignore = "needs mosquitto and libfaketime"]
-fn after_a_kill_an_edit_cuts_short_only_the_aggregates_that_it_touches() {
+fn after_a_kill_an_edit_cuts_short_only_the_windows_that_it_redefines() {
     edit_after(|site| site.service.process.kill());
 }
 
@@ -65,14 +65,7 @@ fn edit_after(interrupt: fn(&mut Site)) {
     site.service.edit_config("'2h'", "'3h'");
     site.service.edit_config("sample_count = 99", "sample_count = 7");
     site.service.start_again();
-    assert_eq!(
-        outline(site.catch_up()),
-        [
-            "aggregates/changed-batch/a 3 partial",
-            "aggregates/changed-window/a 3 partial",
-            "aggregates/removed/a 3 partial"
-        ]
-    );
+    assert_eq!(outline(site.catch_up()), ["aggregates/changed-window/a 3 partial", "aggregates/removed/a 3 partial"]);
 
     site.send("a", 3..10);
     assert_eq!(outline(site.catch_up()), ["aggregates/changed-batch/a 7", "aggregates/kept-batch/a 10"]);

@@ -103,7 +103,7 @@ impl<'a> Replay<'a> {
                 self.printer.looks_captured |=
                     matches!(payload, Payload::Bytes(line) if line.starts_with(b"{\"tst\":"));
                 let now = Now::steady(*self.clock.get_or_insert_with(wall_time));
-                let message = Message { topic: None, payload, retained: false };
+                let message = Message::live(None, payload);
                 self.engine.handle(now, Input::Message(message), &mut self.printer);
             }
             Payload::TooLarge(size) => {
@@ -116,7 +116,8 @@ impl<'a> Replay<'a> {
                     let time = self.clock.map_or(captured.time, |clock| clock.max(captured.time));
                     self.clock = Some(time);
                     let payload = Payload::Bytes(&captured.payload);
-                    let message = Message { topic: Some(&captured.topic), payload, retained: captured.retained };
+                    let message =
+                        Message { retained: captured.retained, ..Message::live(Some(&captured.topic), payload) };
                     self.engine.handle(Now::steady(time), Input::Message(message), &mut self.printer);
                 }
                 Err(rejection) => self.printer.reject(None, &rejection),

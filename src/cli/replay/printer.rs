@@ -12,7 +12,7 @@ use crate::{
     cli::{Failure, report},
     engine::Sink,
     model::{
-        message::Publication,
+        message::Finding,
         outcome::{Outcome, Reason, Rejection},
         text::{Quoted, counted},
     },
@@ -26,6 +26,7 @@ pub struct Printer<'a> {
     progress: ProgressBar,
     pub capture: bool,
     out: BufWriter<StdoutLock<'static>>,
+    payload: Vec<u8>,
     written: io::Result<()>,
     pub line: u64,
     rejections: BTreeMap<Reason, u64>,
@@ -42,6 +43,7 @@ impl<'a> Printer<'a> {
             progress,
             capture,
             out: BufWriter::with_capacity(64 * 1024, io::stdout().lock()),
+            payload: Vec::new(),
             written: Ok(()),
             line: 0,
             rejections: BTreeMap::new(),
@@ -64,7 +66,7 @@ impl<'a> Printer<'a> {
             report(format_args!("{count} rejected as {}: {advice}", Quoted(reason.label())));
         }
         for (samples, fate) in
-            [(unfinished, "left in unfinished count batches"), (self.forgotten, "dropped by forget_after")]
+            [(unfinished, "left in unfinished count batches"), (self.forgotten, "in batches that forget_after ended")]
         {
             if samples > 0 {
                 report(format_args!("{} {fate}", counted(samples, "sample")));
@@ -90,8 +92,9 @@ impl<'a> Printer<'a> {
 }
 
 impl Sink for Printer<'_> {
-    fn result(&mut self, result: Publication<'_>) {
+    fn result(&mut self, result: Finding<'_>) {
         if self.written.is_ok() {
+            let result = result.render(&mut self.payload);
             let written =
                 if self.capture { capture::write(&mut self.out, result) } else { self.out.write_all(result.payload) };
             self.written = written.and_then(|()| self.out.write_all(b"\n"));

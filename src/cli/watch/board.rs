@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 
 use crate::{
     config::Config,
-    engine::is_own_result,
+    engine::looks_like_result,
     model::{
         json::Json,
         message::{Message, Payload},
@@ -39,7 +39,7 @@ impl Reading {
     pub fn of(config: &Config, message: Message<'_>) -> Option<Self> {
         let (topic, Payload::Bytes(payload)) = (message.topic?, message.payload) else { return None };
         let result = Json::parse_own(str::from_utf8(payload).ok()?);
-        let plan = config.plan.aggregates.iter().find(|plan| is_own_result(plan, topic, &result))?;
+        let plan = config.plan.aggregates.iter().find(|plan| looks_like_result(plan, topic, &result).is_some())?;
         let own = plan.output.own_fields(&result).unwrap_or(&result);
         let text = |key| own.member(key).filter(|_| key == own::NAME || plan.owns(key)).and_then(Json::as_str);
         let group = match own.member("_id").filter(|_| plan.pipeline.is_some()) {

@@ -213,7 +213,7 @@ mod tests {
                 "name": name, "min": 1, "max": 1e300, "average": value, "count": 2, "timestamp": timestamp,
             });
             let payload = result.to_string();
-            let message = Message { topic: Some("out"), payload: Payload::Bytes(payload.as_bytes()), retained: false };
+            let message = Message::live(Some("out"), Payload::Bytes(payload.as_bytes()));
             screen.board.add(Reading::of(&config, message).unwrap());
         }
         screen

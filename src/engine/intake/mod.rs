@@ -1,26 +1,29 @@
 //! Takes one payload through an aggregate: captures, `unwind`, `match`, then a sample for each value.
 
+pub mod decode;
 mod pipeline;
+mod reading;
 mod record;
 mod rollup;
 
 use std::ops::ControlFlow;
 
-use self::record::Staged;
+use self::{
+    decode::Document,
+    reading::{source, time, values},
+};
 use super::{
-    collector::Collector,
-    continuous::Contribution,
-    decode::{self, Document},
-    key::KeyBuffer,
-    last, query,
-    sample::{Content, Sample, source, time, values},
-    shape,
-    statistics::{Input, Subject},
-    window::Context,
+    calculator::Subject,
+    context::Context,
+    group::{KeyBuffer, last},
+    query,
+    result::looks_like_result,
+    window::{Added, Collector, Content, Sample},
 };
 use crate::{
     model::{
         json::Json,
+        message::Message,
         outcome::{Ignored, Outcome, Reason, Rejection},
         time::Timestamp,
     },
@@ -41,11 +44,12 @@ pub struct Scratch {
     key: KeyBuffer,
     about: Vec<u8>,
     record_key: KeyBuffer,
-    staged: Staged,
+    /// Whether a part of the record that is being read was rejected.
+    has_rejection: bool,
 }
 
 pub struct Intake<'a> {
-    pub topic: Option<&'a str>,
+    pub message: Message<'a>,
     pub gateway_time: Timestamp,
     pub collector: &'a mut Collector,
     pub scratch: &'a mut Scratch,
@@ -55,7 +59,7 @@ pub struct Intake<'a> {
 
 impl Intake<'_> {
     pub fn take(&mut self, decoded: Result<Document<'_>, Outcome>) -> Flow {
-        let (plan, topic) = (self.context.plan, self.topic);
+        let (plan, topic) = (self.context.plan, self.message.topic);
         let mut document = match (decoded, &plan.mode) {
             (Ok(document), _) => document,
             (Err(Outcome::Ignored(Ignored::Empty)), Mode::Continuous(continuous)) => {
@@ -63,7 +67,7 @@ impl Intake<'_> {
             }
             (Err(outcome), _) => return self.report(outcome, 0),
         };
-        if topic.is_some_and(|topic| shape::is_own_result(plan, topic, document.json)) {
+        if plan.output.may_return && self.is_forgotten_result(document.json) {
             return self.report(Outcome::Ignored(Ignored::OwnResult), 0);
         }
         let mut with_captures = None;
@@ -77,6 +81,14 @@ impl Intake<'_> {
         }
     }
 
+    /// Whether it looks like one of the aggregate's own results, and is too old to be remembered as one.
+    fn is_forgotten_result(&self, message: &Json<'_>) -> bool {
+        let until = if self.message.retained { Some(Timestamp::MAX) } else { self.context.echoes.forgotten_until() };
+        let looks =
+            |(until, topic)| looks_like_result(self.context.plan, topic, message).is_some_and(|time| time <= until);
+        until.zip(self.message.topic).is_some_and(looks)
+    }
+
     fn unwind(
         &mut self,
         document: Document<'_>,
@@ -86,7 +98,7 @@ impl Intake<'_> {
         if steps.is_empty() {
             return each(self, document);
         }
-        let topic = self.topic.filter(|_| steps.iter().any(|step| step.path.is_none()));
+        let topic = self.message.topic.filter(|_| steps.iter().any(|step| step.path.is_none()));
         let captures = topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
         let captures: Vec<_> = captures.map(|(name, _)| name).collect();
         decode::unwind(&mut document.json.clone(), steps, &captures, &mut |unwound| match unwound {
@@ -139,40 +151,38 @@ impl Intake<'_> {
         let plan = self.context.plan;
         source::read_key(&plan.reading.sources, message.json, &mut self.scratch.key)?;
         let time = self.sample_time(message.json)?;
-        last::describe(plan, message, &mut self.scratch.about);
+        let sources = source::tuple(&plan.reading.sources, message.json);
+        last::describe(sources, &plan.output.keep, message.json, message.text, &mut self.scratch.about);
         Ok(Subject { time, ..Subject::message(message.json) })
     }
 
     fn sample_time(&self, message: &Json<'_>) -> Result<Timestamp, Rejection> {
         let plan = self.context.plan;
         let Some(own_time) = &plan.reading.time else { return Ok(self.gateway_time) };
-        let newest = self.collector.windows().and_then(|windows| windows.timeline.newest_sample_time());
-        time::read(own_time, &plan.output.zone, message, self.gateway_time, newest.unwrap_or(self.gateway_time))
+        time::read(own_time, &plan.output.zone, message, self.gateway_time, self.collector.clock())
     }
 
     /// Adds a sample to the group that the scratch space names.
     fn add(&mut self, subject: Subject<'_>) -> Flow {
-        let inputs = match self.context.calculator.inputs(subject) {
+        // Samples stay in order of arrival in a window that outlasts a step back.
+        let in_order = Subject { time: subject.time + self.collector.clock().lead, ..subject };
+        let inputs = match self.context.calculator.inputs(in_order) {
             Ok(inputs) => inputs,
             Err(rejection) => return self.report(rejection.into(), 0),
         };
-        let Scratch { key, about, staged, .. } = &mut *self.scratch;
+        let Scratch { key, about, .. } = &mut *self.scratch;
         let sample = Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
-        let added = match self.collector {
-            Collector::Time(windows) => windows.add(sample, &mut self.context),
-            Collector::Count(batches) => batches.add(sample, &mut self.context),
-            Collector::Continuous(_) => {
-                staged.contributions.push(Contribution::new(sample.key, about, &inputs));
-                // These are held until the record is complete, so they are counted at a higher rate.
-                return self.spend(8 * (bytes + inputs.iter().map(Input::weight).sum::<u64>()));
-            }
-        };
-        self.report(added.map_or_else(Outcome::Rejected, |()| Outcome::Accepted), bytes)
+        match self.collector.add(sample, &mut self.context) {
+            Ok(Added::Counted) => self.report(Outcome::Accepted, bytes),
+            // These are held until the record is complete, so they are counted at a higher rate.
+            Ok(Added::Staged(weight)) => self.spend(8 * (bytes + weight)),
+            Err(rejection) => self.report(rejection.into(), bytes),
+        }
     }
 
     fn report(&mut self, outcome: Outcome, bytes: u64) -> Flow {
-        self.scratch.staged.has_rejection |= matches!(outcome, Outcome::Rejected(_));
+        self.scratch.has_rejection |= matches!(outcome, Outcome::Rejected(_));
         self.context.report(outcome);
         self.spend(bytes)
     }

@@ -2,7 +2,7 @@
 
 use super::{Flow, Intake};
 use crate::{
-    engine::{collector::Collector, query, statistics::Subject},
+    engine::{calculator::Subject, group::last, query, window::Collector},
     model::{
         json::Json,
         outcome::{Outcome, Rejection},
@@ -28,14 +28,16 @@ impl Intake<'_> {
                     Ok(id) => {
                         let id = id.unwrap_or_default();
                         self.scratch.key.set_group_id(&id);
-                        crate::engine::last::describe_group_id(&id, &mut self.scratch.about);
+                        last::describe_group_id(&id, &mut self.scratch.about);
                         self.add(Subject { time, sort_key, ..Subject::message(json) })
                     }
                     Err(rejection) => self.report(rejection.into(), 0),
                 }
             }
         });
-        self.collector.with_windows(|windows| windows.leave_pipeline(time, passed));
+        if let Collector::Time(windows) = self.collector {
+            windows.leave_pipeline(time, passed);
+        }
         Ok(flow)
     }
 }

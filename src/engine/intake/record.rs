@@ -1,21 +1,14 @@
 //! A message's way into continuous mode, where it replaces all that its record gave before.
 
-use super::{Flow, Intake};
+use super::{Flow, Intake, decode::Document, reading::source};
 use crate::{
-    engine::{collector::Collector, continuous::Contribution, decode::Document, query, sample::source},
+    engine::{query, window::Collector},
     model::{
         json::Json,
         outcome::{Ignored, Outcome},
     },
     plan::Continuous,
 };
-
-/// What has been read of one record.
-#[derive(Default)]
-pub struct Staged {
-    pub contributions: Vec<Contribution>,
-    pub has_rejection: bool,
-}
 
 impl Intake<'_> {
     /// Unwinding makes several records as far as the key lies inside what is unwound, and beyond that several parts of
@@ -30,25 +23,26 @@ impl Intake<'_> {
             {
                 return intake.report(rejection.into(), record.json.breadth());
             }
-            intake.scratch.staged = Staged::default();
+            intake.scratch.has_rejection = false;
             let numbers = &intake.context.plan.reading.numbers;
             if plan.delete_when.as_ref().is_some_and(|condition| query::holds(condition, record.json, Some(numbers))) {
                 return intake.commit(1);
             }
             intake.unwind(record, into_parts, &mut Self::take_message)?;
-            match &intake.scratch.staged {
+            match &intake.collector {
                 // A message that is rejected whole leaves the record as it was.
-                Staged { contributions, has_rejection: true } if contributions.is_empty() => Flow::Continue(()),
-                Staged { contributions, .. } => intake.commit(contributions.len()),
+                Collector::Continuous(records) if records.staged() > 0 || !intake.scratch.has_rejection => {
+                    intake.commit(records.staged())
+                }
+                _ => Flow::Continue(()),
             }
         })
     }
 
     /// An empty payload deletes the record whose whole key its topic gives.
     pub(super) fn take_empty(&mut self, plan: &Continuous) -> Flow {
-        let captures = self.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
+        let captures = self.message.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
         let captures = Json::Object(captures.map(|(name, text)| (name.into(), Json::text(text))).collect());
-        self.scratch.staged = Staged::default();
         match source::read_record_key(&plan.record_key, &captures, &mut self.scratch.record_key) {
             Ok(()) => self.commit(1),
             Err(_) => self.report(Outcome::Ignored(Ignored::Empty), 0),
@@ -58,9 +52,11 @@ impl Intake<'_> {
     /// Reports the outcome `samples` times.
     fn commit(&mut self, samples: usize) -> Flow {
         let Collector::Continuous(records) = self.collector else { return Flow::Continue(()) };
-        let contributions = std::mem::take(&mut self.scratch.staged.contributions);
-        let replaced = records.replace(self.scratch.record_key.as_bytes(), contributions, self.context.budget);
-        let outcome = replaced.map_or_else(Outcome::Rejected, |()| Outcome::Accepted);
+        let outcome = match records.commit(self.scratch.record_key.as_bytes(), self.context.budget) {
+            Ok(true) => Outcome::Accepted,
+            Ok(false) => Outcome::Ignored(Ignored::Retained),
+            Err(rejection) => rejection.into(),
+        };
         (0..samples).try_for_each(|_| self.report(outcome.clone(), 0))
     }
 }

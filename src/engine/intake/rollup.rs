@@ -2,21 +2,22 @@
 
 use std::collections::HashSet;
 
-use super::{Flow, Intake};
+use super::{
+    Flow, Intake,
+    reading::{source, time},
+};
 use crate::{
     engine::{
-        collector::Collector,
-        decode::Document,
-        last,
-        merge_state::MergeState,
-        sample::{Content, Sample, source, time},
-        statistics::Origins,
+        group::last,
+        result::MergeState,
+        window::{Collector, Content, Sample, Window},
     },
     model::{
         json::Json,
         outcome::{Ignored, Outcome, Reason, Rejection},
     },
     plan::own,
+    statistics::origins::Origins,
 };
 
 impl Intake<'_> {
@@ -28,12 +29,14 @@ impl Intake<'_> {
         let state = MergeState::read(result)?;
         // A window that was cut short was published before its end.
         let reached = state.cut_at.map_or(state.end, |cut_at| cut_at.clamp(state.start, state.end));
-        time::check(own_time, reached, self.gateway_time, || {
+        time::check(own_time, reached, self.gateway_time, windows.clock(), || {
             format!("the result ends at {}", plan.output.zone.format(reached))
         })?;
         windows.check_fit(state.start, state.end)?;
+        let producer = state.producer_id();
         if state.statistics.breadth() == 0 {
-            windows.timeline.observe(reached);
+            windows.observe(reached);
+            windows.note_contributor(producer, state.end, self.context.budget);
             return Ok(self.report(Outcome::Ignored(Ignored::NoReading), 0));
         }
         let text = |key: &str| {
@@ -49,19 +52,16 @@ impl Intake<'_> {
         let kept_keys: HashSet<&str> = state.kept.iter().filter_map(Json::as_str).collect();
         let kept = result.entries().unwrap_or_default().iter().filter(|(key, _)| kept_keys.contains(key.as_ref()));
         let sources = (!state.sources.is_empty()).then_some(Json::Array(state.sources));
-        last::describe_with(
-            sources,
-            &plan.output.keep,
-            Document::new(&Json::Object(kept.cloned().collect())),
-            &mut scratch.about,
-        );
+        last::describe(sources, &plan.output.keep, &Json::Object(kept.cloned().collect()), None, &mut scratch.about);
 
         let content = Content::Result { cell: &cell, reached };
         let sample = Sample { key: scratch.key.as_bytes(), time: state.end - 1, content, about: &scratch.about };
         let outcome = if windows.has_merged(sample, &cell) {
             Outcome::Ignored(Ignored::Repeat)
         } else {
-            windows.add(sample, &mut self.context).map(|()| Outcome::Accepted)?
+            windows.add(sample, &mut self.context)?;
+            windows.note_contributor(producer, state.end, self.context.budget);
+            Outcome::Accepted
         };
         Ok(self.report(outcome, 0))
     }

@@ -5,14 +5,13 @@ mod arithmetic;
 mod condition;
 mod expression;
 mod projection;
-mod rows;
 mod sort;
 mod stream;
 
 pub use self::{
     condition::holds,
     expression::evaluate,
-    rows::{Held, Rows, group_row},
+    sort::key_parts,
     stream::{Document, Flow, stream},
 };
 use crate::model::outcome::{Reason, Rejection};

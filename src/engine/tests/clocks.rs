@@ -3,7 +3,7 @@
 use super::{Bench, EIGHT};
 use crate::model::{
     message::Input,
-    time::{DAY, HOUR, Millis, SECOND},
+    time::{DAY, HOUR, MINUTE, Millis, SECOND},
 };
 
 const FIELDS: &[&str] = &["timestamp", "count", "partial"];
@@ -37,16 +37,72 @@ fn windows_that_a_lost_connection_touches_are_partial() {
 }
 
 #[test]
-fn a_step_closes_the_open_window_and_windows_go_on_from_the_new_time() {
-    for step in [YEAR, -2 * YEAR, -3 * SECOND, 2 * SECOND + 1] {
+fn a_step_forward_closes_only_the_windows_whose_end_it_passes() {
+    let passed = ["08:00:10 1 true", "2027-03-10T08:00:10.000Z 1 true", "2027-03-10T08:00:20.000Z 0 -"];
+    for (step, expected) in [(YEAR, &passed[..]), (2 * SECOND + 1, &["08:00:10 2 true", "08:00:20 0 -"])] {
         let mut bench = bench();
         bench.wait(4 * SECOND);
         bench.sample("a", 1.0);
         bench.step(step);
-        assert_eq!(bench.take(FIELDS), ["08:00:10 1 true"], "{step}");
         bench.sample("a", 1.0);
-        bench.wait(30 * SECOND);
-        assert_eq!(bench.take(&["count", "partial"]), ["1 true", "0 -", "0 -"], "{step}");
+        bench.wait(16 * SECOND);
+        assert_eq!(bench.take(FIELDS), expected);
+    }
+}
+
+#[test]
+fn after_a_step_back_the_open_window_lasts_for_as_long_as_it_had_left() {
+    let mut bench = bench();
+    bench.wait(4 * SECOND);
+    bench.sample("a", 1.0);
+    bench.step(-HOUR - 3 * SECOND);
+    bench.wait(6 * SECOND - 1);
+    bench.sample("a", 1.0);
+    assert!(bench.out.results.is_empty());
+    bench.wait(1);
+    assert_eq!(bench.take(FIELDS), ["08:00:10 2 true"]);
+    bench.sample("a", 1.0);
+    bench.wait(13 * SECOND);
+    assert_eq!(bench.take(FIELDS), ["07:00:10 1 true", "07:00:20 0 -"]);
+}
+
+#[test]
+fn a_correction_of_seconds_leaves_a_day_one_result() {
+    for step in [3 * SECOND, -3 * SECOND] {
+        let mut bench = Bench::new("sample_interval = '24h'\ntimezone = 'UTC'", EIGHT - 8 * HOUR);
+        bench.sample("a", 1.0);
+        bench.wait(8 * HOUR);
+        bench.step(step);
+        bench.sample("a", 1.0);
+        bench.wait(16 * HOUR + SECOND);
+        bench.sample("a", 1.0);
+        bench.wait(DAY + MINUTE);
+        assert_eq!(bench.take(FIELDS), ["2026-03-11T00:00:00.000Z 2 true", "2026-03-12T00:00:00.000Z 1 -"], "{step}");
+    }
+}
+
+#[test]
+fn a_day_survives_a_boot_in_1970() {
+    for own_time in ["", "time_property = 't'"] {
+        for is_set_at_next_boot in [false, true] {
+            let settings = "sample_interval = '24h'\ntimezone = 'UTC'\nstatistics = ['count', 'increase']";
+            let mut bench = Bench::new(&format!("{settings}\n{own_time}"), EIGHT);
+            bench.sample_at("a", EIGHT, 100.0);
+            bench.restart(-EIGHT, true);
+            bench.wait(MINUTE);
+            bench.sample_at("a", EIGHT + 5 * MINUTE, 110.0);
+            let error = EIGHT + 10 * MINUTE - bench.now.wall;
+            if is_set_at_next_boot {
+                bench.restart(error, true)
+            } else {
+                bench.step(error)
+            }
+            bench.sample_at("a", bench.now.wall, 130.0);
+            bench.wait(DAY);
+            assert_eq!(bench.out.rejections(), []);
+            let results = bench.take(&["timestamp", "count", "increase", "partial"]);
+            assert_eq!(results, ["2026-03-11T00:00:00.000Z 3 30.0 true"], "{own_time} {is_set_at_next_boot}");
+        }
     }
 }
 
@@ -104,6 +160,6 @@ fn a_gateway_that_boots_days_behind_and_is_corrected_loses_and_floods_nothing() 
     bench.step(3 * DAY + HOUR);
     bench.sample("a", 1.0);
     bench.wait(20 * SECOND);
-    let expected = ["08:00:10 1 true", "2026-03-07T08:00:10.000Z 1 true", "09:00:10 1 true", "09:00:20 0 -"];
+    let expected = ["08:00:10 2 true", "09:00:10 1 true", "09:00:20 0 -"];
     assert_eq!(bench.take(FIELDS), expected);
 }

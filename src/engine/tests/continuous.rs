@@ -112,7 +112,8 @@ fn a_silent_record_leaves_at_forget_after_but_not_during_a_downtime() {
     put(&mut bench, 2, "a", 1.0);
     bench.wait(HOUR);
     assert_eq!(bench.take(&["timestamp", "count"]), ["08:00:01 1", "08:00:06 2", "08:00:11 1", "09:00:22 0"]);
-    assert_eq!((bench.engine.budget.used_bytes(), bench.engine.time_until_due(bench.now)), (0, None));
+    assert_eq!(bench.engine.time_until_due(bench.now), None);
+    assert!(bench.engine.budget.used_bytes() < 100, "only the topic is remembered");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod continuous;
+mod edits;
 mod limits;
 mod odd_input;
 mod queries;
@@ -21,7 +22,7 @@ use super::{Engine, Sink};
 use crate::{
     config::Config,
     model::{
-        message::{Input, Message, Payload, Publication},
+        message::{Finding, Input, Message, Payload},
         outcome::{Outcome, Reason},
         time::{Millis, Now, Timestamp},
     },
@@ -46,8 +47,8 @@ pub struct Collected {
 }
 
 impl Sink for Collected {
-    fn result(&mut self, result: Publication<'_>) {
-        self.results.push((result.topic.into(), String::from_utf8(result.payload.into()).unwrap()));
+    fn result(&mut self, result: Finding<'_>) {
+        self.results.push((result.topic.into(), result.body.to_string()));
     }
 
     fn outcome(&mut self, _: usize, outcome: Outcome) {
@@ -91,8 +92,15 @@ impl Bench {
         self.engine.handle(self.now, input, &mut self.out);
     }
 
+    /// Reloads with other `settings` for the one aggregate.
+    pub fn edit(&mut self, settings: &str) {
+        self.give(Input::Timeout);
+        self.engine.adopt(&plan(&format!("[[aggregate]]\n{settings}")), &mut self.out);
+        self.give(Input::Listening { resumed: false });
+    }
+
     pub fn send_on(&mut self, topic: &str, payload: &[u8]) {
-        self.give(Input::Message(Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false }));
+        self.give(Input::Message(Message::live(Some(topic), Payload::Bytes(payload))));
     }
 
     pub fn send(&mut self, payload: &str) {

@@ -1,17 +1,11 @@
 //! No bytes in any format cause a panic, and what is rejected changes nothing.
 
-use std::io;
-
 use proptest::prelude::*;
 use prost::Message;
-use serde::Serialize;
 
 use super::{Bench, EIGHT, seeded};
 use crate::{
-    engine::{
-        Saver,
-        decode::sparkplug::wire::{Metric, Payload, Value},
-    },
+    engine::intake::decode::sparkplug::wire::{Metric, Payload, Value},
     model::{
         outcome::{Outcome, Reason},
         time::{MINUTE, SECOND},
@@ -113,18 +107,10 @@ fn payload() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-struct Bytes(Vec<u8>);
-
-impl Saver for Bytes {
-    fn put(&mut self, item: &impl Serialize) -> io::Result<()> {
-        rmp_serde::encode::write(&mut self.0, item).map_err(io::Error::other)
-    }
-}
-
 fn state(bench: &Bench) -> Vec<u8> {
-    let mut bytes = Bytes(Vec::new());
+    let mut bytes = Vec::new();
     bench.engine.save_aggregate(0, &mut bytes).unwrap();
-    bytes.0
+    bytes
 }
 
 proptest! {

@@ -57,8 +57,12 @@ proptest! {
         results.extend_from_within(..results.len() / 2);
         fastrand::Rng::with_seed(shuffle).shuffle(&mut results);
         let expected = whole.finish().results;
-        prop_assert_eq!(&merged("sample_interval = '1m'", &results), &expected);
-        prop_assert_eq!(&merged("sample_interval = '1m'", &merged("sample_interval = '1m'\nmergeable = true", &results)), &expected);
+        // A part that has no sample in some minute counts as missing.
+        let unmarked = |results: Vec<(String, String)>| -> Vec<_> {
+            results.into_iter().map(|(topic, payload)| (topic, payload.replace(r#","partial":true"#, ""))).collect()
+        };
+        prop_assert_eq!(&unmarked(merged("sample_interval = '1m'", &results)), &expected);
+        prop_assert_eq!(&unmarked(merged("sample_interval = '1m'", &merged("sample_interval = '1m'\nmergeable = true", &results))), &expected);
     }
 
     #[test]
@@ -95,6 +99,19 @@ fn equal_results_of_two_producers_count_twice_and_a_partial_one_marks_the_merge(
     }
     let result: Value = serde_json::from_str(&merged("", &results)[0].1).unwrap();
     assert_eq!((&result["count"], &result["partial"]), (&json!(2), &json!(true)));
+}
+
+#[test]
+fn a_window_that_lacks_a_contributor_to_the_one_before_is_partial() {
+    let mut parts = [producer(0, "10s"), producer(1, "10s")];
+    for present in [2, 2, 1, 1, 2] {
+        parts[..present].iter_mut().for_each(|part| part.sample("a", 1.0));
+        parts.iter_mut().for_each(|part| part.wait(10 * SECOND));
+    }
+    let mut merger = merger("sample_interval = '10s'");
+    parts.into_iter().flat_map(|part| part.finish().results).for_each(|(_, payload)| merger.send(&payload));
+    merger.wait(3 * HOUR);
+    assert_eq!(merger.take(&["count", "partial"]), ["2 -", "2 -", "1 true", "1 -", "2 -"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::{Bench, EIGHT};
 use crate::{
-    engine::decode::sparkplug::wire::{Metric, Payload, Value},
+    engine::intake::decode::sparkplug::wire::{Metric, Payload, Value},
     model::{outcome::Reason, time::MINUTE},
 };
 

@@ -132,30 +132,31 @@ fn a_sample_that_is_late_only_for_a_progress_result_counts_in_full() {
 
 #[test]
 fn a_step_of_the_clock_adds_no_area_and_keeps_the_baseline() {
-    for step in [365 * DAY + 10 * MINUTE, -10 * MINUTE] {
+    // 600 holds for 40 minutes, and 660 for what is left of the hour: 10 minutes after a step forward, else 20.
+    for (step, expected) in [
+        (365 * DAY + 10 * MINUTE, &["300.0 0.0", "210.0 60.0"][..]),
+        (10 * MINUTE, &["510.0 60.0"]),
+        (-10 * MINUTE, &["620.0 60.0"]),
+    ] {
         let mut bench = Bench::new("sample_interval = '1h'\nstatistics = ['integral', 'increase']", EIGHT);
         bench.sample("a", 600.0);
         bench.wait(30 * MINUTE);
         bench.step(step);
         bench.wait(10 * MINUTE);
         bench.sample("a", 660.0);
-        let rest = HOUR - bench.now.wall % HOUR;
-        bench.wait(rest);
-        assert_eq!(
-            bench.take(&["integral", "increase"]),
-            ["300.0 0.0".into(), format!("{:?} 60.0", (100 + 11 * rest / MINUTE) as f64)]
-        );
+        bench.wait(20 * MINUTE);
+        assert_eq!(bench.take(&["integral", "increase"]), expected);
     }
 }
 
 #[test]
-fn a_step_cuts_a_sliding_window_short_without_a_flood() {
-    let mut bench = Bench::new("sample_interval = '1h'\nemit_every = '10s'", EIGHT);
+fn a_step_closes_each_sliding_window_that_holds_a_sample_once() {
+    let mut bench = Bench::new("sample_interval = '1m'\nemit_every = '20s'", EIGHT);
     bench.sample("a", 1.0);
-    bench.wait(15 * SECOND);
+    bench.wait(25 * SECOND);
     bench.step(DAY);
     bench.wait(2 * HOUR);
-    assert_eq!(bench.take(&["timestamp", "count"]), ["08:00:10 1", "08:00:20 1"]);
+    assert_eq!(bench.take(&["timestamp", "count"]), ["08:00:20 1", "08:00:40 1", "08:01:00 1"]);
     assert_eq!(bench.engine.budget.used_bytes(), bench.engine.aggregates[0].weight());
 }
 

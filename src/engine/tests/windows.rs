@@ -117,19 +117,25 @@ proptest! {
         let mut bench = Bench::new(&settings, EIGHT);
         let mut batches: BTreeMap<&str, Vec<(Timestamp, f64)>> = BTreeMap::new();
         let mut expected = Vec::new();
+        let mut publish = |name: &str, batch: &mut Vec<(Timestamp, f64)>, partial: bool| {
+            let (start, end) = (batch[0].0, batch[batch.len() - 1].0);
+            expected.push((summary(name, &batch.drain(..).map(|(_, value)| value).collect::<Vec<_>>(), start, end), partial));
+        };
         for (pause, name, value) in &samples {
             bench.wait(*pause);
             bench.sample(name, *value);
-            let (now, batch) = (bench.now.wall, batches.entry(name).or_default());
-            if batch.last().is_some_and(|(time, _)| now - time >= forget_minutes * MINUTE) {
-                batch.clear();
-            }
+            let now = bench.now.wall;
+            let is_forgotten = |batch: &[(Timestamp, f64)]| batch.last().is_some_and(|(time, _)| now - time >= forget_minutes * MINUTE);
+            let mut forgotten: Vec<_> = batches.iter_mut().filter(|(_, batch)| is_forgotten(batch)).collect();
+            forgotten.sort_by_key(|(_, batch)| batch[batch.len() - 1].0);
+            forgotten.into_iter().for_each(|(name, batch)| publish(name, batch, true));
+            let batch = batches.entry(name).or_default();
             batch.push((now, *value));
             if batch.len() == size {
-                let start = batch[0].0;
-                expected.push(summary(name, &batch.drain(..).map(|(_, value)| value).collect::<Vec<_>>(), start, now));
+                publish(name, batch, false);
             }
         }
-        prop_assert_eq!(bench.finish().payloads().iter().map(summarise).collect::<Vec<_>>(), expected);
+        let results: Vec<_> = bench.finish().payloads().iter().map(|result| (summarise(result), result["partial"] == true)).collect();
+        prop_assert_eq!(results, expected);
     }
 }

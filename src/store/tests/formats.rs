@@ -2,7 +2,8 @@
 //!
 //! Each folder in `tests/state/` is what a killed process left, with the config that it ran and the results that it
 //! went on to give. They are never edited. To add one for a new kind of state, put its `windrow.toml` in a new folder
-//! and run `NEW_SAMPLE=tests/state/NAME cargo test formats`.
+//! and run `NEW_SAMPLE=tests/state/NAME cargo test formats`. Where today's rules refuse the config, `mended.toml` is
+//! what its user would make of it.
 
 use std::{fs, path::Path};
 
@@ -13,9 +14,14 @@ use crate::{
         message::{Message, Payload},
         time::{HOUR, Now, SECOND},
     },
-    store::{OpenError, Store, version::FORMAT_VERSION},
+    store::{
+        OpenError, Store,
+        packing::{pack, unpack},
+        version::FORMAT_VERSION,
+    },
 };
 
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/state");
 const KILLED_AT: u16 = 90;
 /// The metric "m" has alias 1 and is an Int8; then alias 1 reads -2.
 const BIRTH: &[u8] = b"\x12\x09\x0a\x01m\x10\x01\x20\x01\x50\x00";
@@ -28,7 +34,7 @@ fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>)
         let payload = format!(r#"{{"id":{},"name":"g{group}","value":{value},"t":{time}}}"#, number % 17);
         store.receive(gateway.now, message(&payload), Some(number), true, &mut |_, _| ());
         let (topic, payload) = if number == 0 { ("spBv1.0/g/NBIRTH/n", BIRTH) } else { ("spBv1.0/g/NDATA/n", DATA) };
-        let report = Message { topic: Some(topic), payload: Payload::Bytes(payload), retained: false };
+        let report = Message::live(Some(topic), Payload::Bytes(payload));
         store.receive(gateway.now, report, Some(1000 + number), true, &mut |_, _| ());
         let list = format!("[{value},{number},1,2,3]");
         store.receive(gateway.now, Message { topic: Some("lists"), ..message(&list) }, None, false, &mut |_, _| ());
@@ -51,12 +57,18 @@ fn feed(gateway: &mut Gateway, store: &mut Store, numbers: std::ops::Range<u16>)
     }
 }
 
-fn go_on_from(sample: &Path) -> String {
-    let mut gateway = Gateway::new(&fs::read_to_string(sample.join("windrow.toml")).unwrap());
+/// A gateway that has just been killed, with the sample's state.
+fn holding(sample: &Path) -> Gateway {
+    let config = fs::read_to_string(sample.join("mended.toml")).or(fs::read_to_string(sample.join("windrow.toml")));
+    let mut gateway = Gateway::new(&config.unwrap());
     for file in fs::read_dir(sample.join("state")).unwrap().flatten() {
         fs::copy(file.path(), gateway.folder.path().join(file.file_name())).unwrap();
     }
     gateway.now = Now::steady(EIGHT + i64::from(KILLED_AT - 1) * SECOND);
+    gateway
+}
+
+fn go_on(mut gateway: Gateway) -> String {
     let mut store = gateway.start();
     // The first of these is a redelivery.
     feed(&mut gateway, &mut store, KILLED_AT - 1..KILLED_AT + 30);
@@ -80,7 +92,7 @@ fn record(sample: &Path) {
     for (path, bytes) in gateway.files() {
         fs::write(sample.join("state").join(path.file_name().unwrap()), bytes).unwrap();
     }
-    fs::write(sample.join("results.txt"), go_on_from(sample)).unwrap();
+    fs::write(sample.join("results.txt"), go_on(holding(sample))).unwrap();
 }
 
 #[test]
@@ -88,15 +100,32 @@ fn every_stored_sample_opens_and_goes_on_as_it_did() {
     if let Ok(sample) = std::env::var("NEW_SAMPLE") {
         record(Path::new(&sample));
     }
-    let samples: Vec<_> =
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/state")).unwrap().flatten().collect();
+    let samples: Vec<_> = fs::read_dir(SAMPLES).unwrap().flatten().collect();
     assert!(
         samples.iter().any(|sample| sample.file_name().to_string_lossy().starts_with(&format!("{FORMAT_VERSION}-")))
     );
     for sample in samples.iter().map(fs::DirEntry::path) {
         let expected = fs::read_to_string(sample.join("results.txt")).unwrap();
-        assert!(go_on_from(&sample) == expected, "{} gives other results", sample.display());
+        let results = go_on(holding(&sample));
+        let difference = results.lines().zip(expected.lines()).find(|(result, expected)| result != expected);
+        assert!(results == expected, "{} gives other results: {difference:#?}", sample.display());
     }
+}
+
+#[test]
+fn a_zone_that_tzdata_has_dropped_since_format_4_costs_nothing() {
+    let sample = Path::new(SAMPLES).join("4-held-values");
+    let gateway = holding(&sample);
+    let database = rusqlite::Connection::open(gateway.path("state.db")).unwrap();
+    let first_part = "section = 'head' AND part = 0";
+    let packed: Vec<u8> =
+        database.query_row(&format!("SELECT data FROM checkpoint WHERE {first_part}"), [], |row| row.get(0)).unwrap();
+    let mut head = unpack(&packed).unwrap();
+    let name = head.windows(9).position(|text| text == b"Kathmandu").unwrap();
+    head[name] = b'X';
+    database.execute(&format!("UPDATE checkpoint SET data = ? WHERE {first_part}"), [pack(&head)]).unwrap();
+    drop(database);
+    assert!(go_on(gateway) == fs::read_to_string(sample.join("results.txt")).unwrap());
 }
 
 #[test]

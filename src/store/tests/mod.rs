@@ -5,6 +5,7 @@ mod damage;
 mod failing_disk;
 mod formats;
 mod restarts;
+mod upheavals;
 
 use std::{
     fs,
@@ -37,7 +38,7 @@ struct Gateway {
 }
 
 fn message(payload: &str) -> Message<'_> {
-    Message { topic: Some("sensors/a"), payload: Payload::Bytes(payload.as_bytes()), retained: false }
+    Message::live(Some("sensors/a"), Payload::Bytes(payload.as_bytes()))
 }
 
 impl Gateway {

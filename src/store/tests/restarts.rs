@@ -23,7 +23,7 @@ fn a_stop_stores_the_open_window_without_publishing_it() {
 }
 
 #[test]
-fn after_an_edit_only_changed_and_removed_aggregates_publish_what_they_held() {
+fn after_an_edit_only_removed_aggregates_publish_what_they_held() {
     let aggregate = |name: &str, settings: &str| {
         format!("[[aggregate]]\nname = '{name}'\nsource_property = '{name}'\n{settings}\n")
     };
@@ -38,7 +38,7 @@ fn after_an_edit_only_changed_and_removed_aggregates_publish_what_they_held() {
     send(&gateway, &mut gateway.start());
     gateway.config = [aggregate("same", "sample_interval = 60000 # respelt"), batches(2)].concat();
     let mut store = gateway.start();
-    assert_eq!(gateway.counts(&mut store), ["changed 1?", "removed 1?"]);
+    assert_eq!(gateway.counts(&mut store), ["removed 1?"]);
     (0..2).for_each(|_| send(&gateway, &mut store));
     gateway.wait(&mut store, MINUTE);
     assert_eq!(gateway.counts(&mut store), ["changed 2", "same 3"]);

@@ -97,6 +97,20 @@ impl Service {
         assert!(!answer.contains("not reloaded"), "{answer}");
     }
 
+    #[track_caller]
+    pub fn edit_and_reload(&mut self, old: &str, new: &str) {
+        self.edit_config(old, new);
+        self.reload();
+    }
+
+    /// For an edit after which the service has to subscribe.
+    #[track_caller]
+    pub fn edit_and_listen(&mut self, old: &str, new: &str) {
+        let earlier = self.process.times_logged("listening to");
+        self.edit_and_reload(old, new);
+        wait_until("the new subscriptions", || self.process.times_logged("listening to") > earlier);
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.folder.path().join(CONFIG)
     }

@@ -1,0 +1,125 @@
+//! What the accumulators are given from a sample.
+
+use crate::{
+    engine::query::evaluate,
+    model::{json::Json, numbers::Numbers, outcome::Rejection, path::pick, time::Timestamp},
+    plan::{Dialect, Field, Operand, Order},
+    snapshot::{self, stored_as},
+    statistics::Takes,
+};
+
+/// A sample, as far as a calculation can see it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub message: &'a Json<'a>,
+    /// From `value_property`, if there is one.
+    pub value: f64,
+    pub time: Timestamp,
+    pub sort_key: &'a [Json<'static>],
+}
+
+impl<'a> Subject<'a> {
+    pub fn message(message: &'a Json<'a>) -> Self {
+        Subject { message, value: 0.0, time: 0, sort_key: &[] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input<'a> {
+    /// The accumulators that it feeds pass this sample over.
+    Nothing,
+    Value(Json<'a>),
+}
+
+stored_as!(Input<'static> => enum snapshot::Input { Nothing, Value(value) });
+
+impl<'a> Input<'a> {
+    pub fn get(&self) -> Option<&Json<'a>> {
+        if let Input::Value(value) = self { Some(value) } else { None }
+    }
+
+    pub fn owned(&self) -> Input<'static> {
+        self.get().map_or(Input::Nothing, |value| Input::Value(value.owned()))
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.get().unwrap_or(&Json::Null).weight()
+    }
+}
+
+#[derive(PartialEq)]
+pub enum Feed {
+    Operand(Operand, Conversion),
+    Order(Order),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conversion {
+    /// The number that `value_property` gave.
+    Plain,
+    AsItCame,
+    NullIfMissing,
+    /// 1 for anything but null.
+    Presence,
+    /// By the rules for values.
+    Number,
+    NumberOrText,
+}
+
+impl Conversion {
+    pub fn of(field: &Field, dialect: Dialect) -> Self {
+        match (field.statistic.takes, dialect) {
+            _ if field.operand == Operand::Value => Conversion::Plain,
+            (Takes::Presence, _) => Conversion::Presence,
+            (Takes::OneInOrder, Dialect::Mongo) => Conversion::NullIfMissing,
+            _ if field.statistic.keeps_values() || dialect == Dialect::Mongo => Conversion::AsItCame,
+            (Takes::NumbersOrText, _) => Conversion::NumberOrText,
+            _ => Conversion::Number,
+        }
+    }
+
+    /// Whether what this has given will do where `wanted` is.
+    pub fn serves(self, wanted: Conversion) -> bool {
+        let gives_numbers = matches!(self, Conversion::Plain | Conversion::Number | Conversion::NumberOrText);
+        self == wanted
+            || self == Conversion::Plain
+            || gives_numbers && matches!(wanted, Conversion::Plain | Conversion::Number)
+    }
+
+    fn apply<'a>(self, found: Option<&Json<'a>>, numbers: &Numbers) -> Option<Json<'a>> {
+        match self {
+            Conversion::Plain | Conversion::AsItCame => found.cloned(),
+            Conversion::NullIfMissing => Some(found.cloned().unwrap_or_default()),
+            Conversion::Presence => found.filter(|found| **found != Json::Null).map(|_| Json::whole(1)),
+            Conversion::Number => numbers.read_exact(found?),
+            Conversion::NumberOrText => {
+                numbers.read_exact(found?).or_else(|| found.filter(|found| found.as_str().is_some()).cloned())
+            }
+        }
+    }
+}
+
+impl Feed {
+    pub fn read<'a>(&'a self, subject: Subject<'a>, numbers: &Numbers) -> Result<Input<'a>, Rejection> {
+        let message = subject.message;
+        let found = match self {
+            Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
+            Feed::Operand(Operand::Message, conversion) => conversion.apply(Some(message), numbers),
+            Feed::Operand(Operand::Property(path), conversion) => conversion.apply(path.get(message), numbers),
+            Feed::Operand(Operand::Properties(paths), _) => {
+                Some(pick(message, paths)).filter(|picked| picked.breadth() > 0)
+            }
+            Feed::Operand(Operand::Expression(expression), conversion) => {
+                conversion.apply(evaluate(expression, message)?.as_ref(), numbers)
+            }
+            Feed::Order(Order::Arrival) => Some(Json::Null),
+            Feed::Order(Order::SampleTime) => Some(Json::whole(subject.time)),
+            Feed::Order(Order::Property(path)) => path
+                .get(message)
+                .filter(|found| **found != Json::Null)
+                .map(|found| found.as_str().and_then(|text| numbers.spelt(text)).unwrap_or_else(|| found.clone())),
+            Feed::Order(Order::Sorted(_)) => Some(Json::Array(subject.sort_key.to_vec())),
+        };
+        Ok(found.map_or(Input::Nothing, Input::Value))
+    }
+}

@@ -1,0 +1,48 @@
+//! From one plan to the next. Aggregates are matched by name.
+
+use super::{Engine, context::Sink, window::Closing};
+use crate::{
+    model::text::Quoted,
+    plan::{Aggregate, Edit, Plan},
+};
+
+impl Engine {
+    /// Goes on under another plan, with all that still has a meaning. What has none is first published, as partial.
+    /// Returns a sentence on each aggregate that has changed or gone.
+    pub fn adopt(&mut self, plan: &Plan, sink: &mut dyn Sink) -> Vec<String> {
+        let time = self.clock.time();
+        self.run_all_to(time, sink);
+        let plans: Vec<_> = self.plans().cloned().collect();
+        let mut edits = Vec::new();
+        for (old, aggregate) in plans.iter().zip(&mut self.aggregates) {
+            let new = plan.aggregates.iter().find(|new| new.name == old.name);
+            let edit = new.map(|new| Edit::between(old, new, time + aggregate.collector.clock().lead));
+            aggregate.drive(&mut self.budget, sink, |collector, context| match &edit {
+                Some(edit) => collector.close_early(Closing::Before(edit), context),
+                None => collector.close_early(Closing::CutShort, context),
+            });
+            edits.push(edit);
+        }
+        self.run_all_to(time, sink);
+        let mut next = Engine { clock: self.clock, ..Engine::new(plan, self.producer) };
+        for aggregate in &mut next.aggregates {
+            aggregate.collector.run_to(time);
+            aggregate.take_births(&self.aggregates);
+            let earlier = plans.iter().position(|old| old.name == aggregate.plan.name);
+            if let Some((index, edit)) = earlier.and_then(|index| Some((index, edits[index].as_ref()?))) {
+                aggregate.succeed(&mut self.aggregates[index], edit, time);
+            }
+            next.budget.charge(aggregate.weight());
+        }
+        *self = next;
+        // A smaller `sample_count` or a shorter `grace` may have made something due.
+        self.run_all_to(time, sink);
+        let sentence = |(old, edit): (&Aggregate, &Option<Edit<'_>>)| match edit {
+            Some(edit) => {
+                (edit.old != edit.new).then(|| format!("aggregate {} has changed: it {edit}", Quoted(&old.name)))
+            }
+            None => Some(format!("aggregate {} is gone: it publishes what it held as partial", Quoted(&old.name))),
+        };
+        plans.iter().zip(&edits).filter_map(sentence).collect()
+    }
+}

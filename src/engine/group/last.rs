@@ -1,0 +1,136 @@
+//! What a result says about its window's last message. It stays text until the window closes, which makes it small to
+//! hold and quick to replace.
+
+use std::io;
+
+use crate::{
+    engine::budget::Budget,
+    model::{json::Json, path, time::Timestamp},
+    plan::Keep,
+    snapshot::{self, Stored},
+};
+
+const MAX_KEPT_BYTES: usize = 16 * 1024;
+/// Stands in for properties that were too large to keep.
+const LEFT_OUT: &[u8] = b"!";
+
+/// Ends the source values, where they come before the kept properties. It never occurs in UTF-8.
+const AFTER_SOURCES: u8 = 0xff;
+
+/// Writes into `about` the values of a composite source, as an array, and the properties to keep. `text` parses to
+/// `message`.
+pub fn describe(sources: Option<Json<'_>>, keep: &Keep, message: &Json<'_>, text: Option<&str>, about: &mut Vec<u8>) {
+    about.clear();
+    if let Some(sources) = sources {
+        sources.write(about);
+        about.push(AFTER_SOURCES);
+    }
+    let start = about.len();
+    match (keep, text) {
+        (Keep::Nothing, _) => {}
+        (Keep::Everything, Some(text)) if text.len() <= MAX_KEPT_BYTES => about.extend_from_slice(text.as_bytes()),
+        (Keep::Everything, _) => message.write(about),
+        (Keep::Only(paths), _) => path::pick(message, paths).write(about),
+    }
+    if about.len() - start > MAX_KEPT_BYTES {
+        about.splice(start.., LEFT_OUT.iter().copied());
+    }
+}
+
+/// Writes the key of a pipeline's group into `about`, where it stands as the one source value.
+pub fn describe_group_id(id: &Json<'_>, about: &mut Vec<u8>) {
+    about.clear();
+    about.push(b'[');
+    id.write(about);
+    about.extend([b']', AFTER_SOURCES]);
+}
+
+/// The source values with their separator, and the kept properties.
+fn split(about: &[u8]) -> (&[u8], &[u8]) {
+    let has_sources = about.starts_with(b"[");
+    about.split_at(
+        about.iter().take_while(|_| has_sources).position(|&byte| byte == AFTER_SOURCES).map_or(0, |at| at + 1),
+    )
+}
+
+fn parse(bytes: &[u8]) -> Option<Json<'_>> {
+    str::from_utf8(bytes).ok().map(Json::parse_own)
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Last {
+    /// The latest time of any sample.
+    pub time: Timestamp,
+    about: Box<[u8]>,
+}
+
+impl Last {
+    pub fn starting_at(time: Timestamp) -> Self {
+        Last { time, about: Box::default() }
+    }
+
+    /// Properties that `budget` has no room for are left out, so that the sample still counts.
+    pub fn replace(&mut self, time: Timestamp, about: &[u8], budget: &mut Budget) {
+        self.time = self.time.max(time);
+        if about.len() == self.about.len() {
+            self.about.copy_from_slice(about);
+            return;
+        }
+        let fits = about.len() as u64 <= budget.room() + self.weight();
+        budget.release(self.weight());
+        let (sources, kept) = split(about);
+        self.about = if fits || kept.is_empty() { about.into() } else { [sources, LEFT_OUT].concat().into() };
+        budget.charge(self.weight());
+    }
+
+    /// Lets go of the properties that `keep` does not want. The budget is not told.
+    pub fn keep_only(&mut self, keep: &Keep) {
+        let (sources, kept) = split(&self.about);
+        if *keep == Keep::Nothing || kept.starts_with(b"{") && *keep != Keep::Everything {
+            let mut about = Vec::new();
+            describe(None, keep, &self.kept(), None, &mut about);
+            self.about = [sources, &about].concat().into();
+        }
+    }
+
+    /// Gives the memory back.
+    pub fn clear(&mut self, budget: &mut Budget) {
+        budget.release(self.weight());
+        self.about = Box::default();
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.about.len() as u64
+    }
+
+    pub fn is_truncated(&self) -> bool {
+        split(&self.about).1 == LEFT_OUT
+    }
+
+    /// The kept properties, as an object.
+    pub fn kept(&self) -> Json<'_> {
+        Some(split(&self.about).1).filter(|kept| kept.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object)
+    }
+
+    pub fn group_id(&self) -> Json<'_> {
+        self.sources().pop().unwrap_or_default()
+    }
+
+    /// The values of a composite source, with null for a missing one.
+    pub fn sources(&self) -> Vec<Json<'_>> {
+        let values = split(&self.about).0.split_last().and_then(|(_, text)| parse(text));
+        if let Some(Json::Array(values)) = values { values } else { Vec::new() }
+    }
+}
+
+impl Stored for Last {
+    type Form = snapshot::Last;
+
+    fn store(&self) -> Self::Form {
+        snapshot::Last { time: self.time, about: self.about.to_vec().into() }
+    }
+
+    fn restore(form: Self::Form) -> io::Result<Self> {
+        Ok(Last { time: form.time, about: form.about.into_vec().into() })
+    }
+}

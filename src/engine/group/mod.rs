@@ -1,0 +1,14 @@
+//! A group: its key, its held values and baselines, and the table in which an aggregate finds it.
+
+mod counter;
+mod key;
+pub mod last;
+mod table;
+mod tracks;
+
+pub use self::{
+    key::{Key, KeyBuffer, name_of},
+    last::Last,
+    table::{Group, GroupId, Groups, Limits},
+    tracks::{Change, Effect, Hold, Tracks},
+};

@@ -1,0 +1,252 @@
+//! From a closed window to results.
+
+mod looks;
+mod merge_state;
+mod nest;
+mod publishing;
+mod rows;
+
+use twox_hash::XxHash3_64;
+
+pub use self::{
+    looks::looks_like_result,
+    merge_state::MergeState,
+    publishing::publish,
+    rows::{Held, Rows, group_row},
+};
+use super::{
+    calculator::{Calculator, Cell},
+    context::Context,
+    group::{Key, Last},
+};
+use crate::{
+    model::{json::Json, time::Timestamp},
+    plan::{Aggregate, Format, own},
+};
+
+/// Of a result. With room for these, it need not grow.
+const USUAL_FIELDS: usize = 16;
+
+/// The time that a window or batch covers.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Span {
+    pub start: Timestamp,
+    pub end: Timestamp,
+    pub partial: bool,
+    /// The window goes on.
+    pub is_open: bool,
+    /// When it was cut short, if it was.
+    pub cut_at: Option<Timestamp>,
+}
+
+/// One group's share of a closed window or batch.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub key: &'a Key,
+    pub cell: &'a Cell,
+    pub last: &'a Last,
+    /// False if a pane of a sliding window had no room.
+    pub is_whole: bool,
+    /// It lacks something that the others of its span do not.
+    pub partial: bool,
+}
+
+/// Publishes results that close together: at once, or at [`Shaper::finish`] if they are to be arranged first.
+pub struct Shaper<'a> {
+    plan: &'a Aggregate,
+    calculator: &'a Calculator,
+    start: Option<String>,
+    timestamp: String,
+    span: Span,
+    producer: u64,
+    rows: Rows,
+}
+
+impl<'a> Shaper<'a> {
+    pub fn new(span: Span, context: &Context<'a>) -> Self {
+        let Context { plan, calculator, .. } = *context;
+        Shaper {
+            plan,
+            calculator,
+            start: plan.output.include_start.then(|| plan.output.zone.format(span.start)),
+            timestamp: plan.output.zone.format(span.end),
+            span,
+            producer: context.producer,
+            rows: Rows::new(plan.max_groups, context.budget.limit()),
+        }
+    }
+
+    pub fn take(&mut self, row: Row<'_>, context: &mut Context<'_>) {
+        let (output, truncated) = (&self.plan.output, row.cell.is_truncated());
+        let _ = match self.plan.pipeline.as_ref().map(|pipeline| pipeline.key.is_some()) {
+            None if output.stages.is_empty() && output.nest.is_none() => {
+                let topic = output.topic_for(row.key.field().is_some());
+                return publish(&self.result(row), topic, Some(row.key), self.span.end, context);
+            }
+            None => {
+                let mut held = Held::new(&self.result(row), None, false);
+                held.has_field = row.key.field().is_some();
+                self.rows.push(held)
+            }
+            Some(true) => {
+                self.rows.push(Held::new(&group_row(row.last.group_id(), self.calculator, row.cell), None, truncated))
+            }
+            Some(false) => {
+                self.rows.truncated |= truncated;
+                let documents = self.calculator.documents(row.cell);
+                documents
+                    .into_iter()
+                    .try_for_each(|text| self.rows.push(Held::new(&Json::parse_own(text), None, false)))
+            }
+        };
+    }
+
+    /// With `even_if_none`, no rows give one result with nothing but the time.
+    pub fn finish(mut self, even_if_none: bool, context: &mut Context<'_>) {
+        let output = &self.plan.output;
+        self.rows.run(output);
+        self.rows.rejections.drain(..).for_each(|rejection| context.report(rejection.into()));
+        let complete = |held| self.completed(held);
+        match &output.nest {
+            _ if self.rows.held.is_empty() && even_if_none => {
+                publish(&self.stamped(Json::object(), self.rows.truncated), &output.topic, None, self.span.end, context)
+            }
+            Some(nest) => nest::arrange(nest, output, &self.rows.held, complete, &self.timestamp, |message| {
+                publish(message, &output.topic, None, self.span.end, context)
+            }),
+            None => self.rows.held.iter().for_each(|held| {
+                publish(&complete(held), output.topic_for(held.has_field), None, self.span.end, context)
+            }),
+        }
+    }
+
+    /// A pipeline's row as a result.
+    pub fn stamped<'r>(&'r self, mut row: Json<'r>, truncated: bool) -> Json<'r> {
+        // A document that has passed through may have brought a property that would read as a mark.
+        self.plan
+            .own_fields()
+            .filter(|field| field.role == own::Role::Mark)
+            .for_each(|mark| drop(row.remove(mark.key)));
+        self.stamp(&mut row, false, truncated);
+        let Some(target) = &self.plan.output.target else { return row };
+        let mut result = Json::object();
+        *target.slot(&mut result) = row;
+        result
+    }
+
+    fn completed<'r>(&'r self, held: &'r Held) -> Json<'r> {
+        let (mut row, truncated) = (held.json(), held.truncated || self.rows.truncated);
+        if self.plan.pipeline.is_some() {
+            return self.stamped(row, truncated);
+        }
+        if truncated {
+            self.plan.output.own_fields_mut(&mut row).set(own::TRUNCATED, Json::Bool(true));
+        }
+        row
+    }
+
+    fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
+        let (sources, mut kept) = (self.sources(row), row.last.kept());
+        if let (None, Json::Object(entries)) = (&self.plan.output.target, &mut kept) {
+            entries.retain(|(key, _)| !own::is_mark(key));
+        }
+        let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
+        let identity = self.identity(row, sources);
+        let mut result = match &self.plan.output.target {
+            Some(target) => {
+                let mut result = kept;
+                *target.slot(&mut result) = identity;
+                result
+            }
+            None => with_kept(identity, kept),
+        };
+        let fields = self.plan.output.own_fields_mut(&mut result);
+        self.calculator.write(row.cell, fields);
+        if row.cell.is_stale() {
+            fields.set(own::STALE, Json::Bool(true));
+        }
+        self.stamp(
+            fields,
+            row.partial || row.cell.is_partial(),
+            row.last.is_truncated() || row.cell.is_truncated() || !row.is_whole,
+        );
+        if let Some(state) = state {
+            fields.set(own::MERGE_STATE, state);
+        }
+        result
+    }
+
+    /// The path and value of each part of a composite source. A roll-up has the paths from its producers.
+    fn sources<'r>(&'r self, row: Row<'r>) -> Vec<(Json<'r>, Json<'r>)> {
+        let values = row.last.sources().into_iter();
+        if self.plan.reading.format == Format::Mergeable {
+            return values
+                .filter_map(|pair| Some((pair.items()?.first()?.clone(), pair.items()?.get(1)?.clone())))
+                .collect();
+        }
+        self.plan.reading.sources.paths().iter().map(|path| Json::text(path.as_str())).zip(values).collect()
+    }
+
+    fn merge_state<'r>(&self, row: Row<'r>, sources: &[(Json<'r>, Json<'r>)], kept: &Json<'r>) -> Json<'r> {
+        let Span { start, end, partial, cut_at, .. } = self.span;
+        let kept = kept.entries().unwrap_or_default().iter().map(|(key, _)| key);
+        let kept = kept.filter(|key| !self.plan.writes(key));
+        let state = MergeState {
+            producer: Json::text(format!(
+                "{:016x}",
+                XxHash3_64::oneshot_with_seed(self.producer, self.plan.name.as_bytes())
+            )),
+            start,
+            end,
+            cut_at,
+            has_field: row.key.field().is_some(),
+            sources: sources.iter().map(|(path, value)| Json::Array(vec![path.clone(), value.clone()])).collect(),
+            kept: kept.cloned().map(Json::Text).collect(),
+            partial: partial || row.partial || row.cell.is_partial(),
+            truncated: row.last.is_truncated() || row.cell.is_truncated(),
+            statistics: self.calculator.share(row.cell),
+        };
+        state.into_json()
+    }
+
+    /// The fields that say which group this is.
+    fn identity<'r>(&'r self, row: Row<'r>, sources: Vec<(Json<'r>, Json<'r>)>) -> Json<'r> {
+        let mut identity = Json::Object(Vec::with_capacity(USUAL_FIELDS));
+        identity.set(own::NAME, Json::text(row.key.name()));
+        for (path, value) in sources.into_iter().filter(|(_, value)| *value != Json::Null) {
+            let Json::Text(path) = path else { continue };
+            let is_taken = self.plan.displaces_source(&path) || path == own::FIELD && row.key.field().is_some();
+            identity.set(if is_taken { format!("{}{path}", own::SOURCE_PREFIX).into() } else { path }, value);
+        }
+        if let Some(field) = row.key.field() {
+            identity.set(own::FIELD, Json::text(field));
+        }
+        identity
+    }
+
+    fn stamp<'r>(&'r self, result: &mut Json<'r>, partial: bool, truncated: bool) {
+        if let Some(start) = &self.start {
+            result.set(own::START, Json::text(start));
+        }
+        result.set(own::TIMESTAMP, Json::text(&self.timestamp));
+        for (flag, raised) in
+            [(own::OPEN, self.span.is_open), (own::PARTIAL, self.span.partial || partial), (own::TRUNCATED, truncated)]
+        {
+            if raised {
+                result.set(flag, Json::Bool(true));
+            }
+        }
+    }
+}
+
+/// `identity` wins a clash.
+fn with_kept<'a>(identity: Json<'a>, kept: Json<'a>) -> Json<'a> {
+    match (identity, kept) {
+        (Json::Object(mut entries), Json::Object(mut kept)) => {
+            kept.retain(|(key, _)| entries.iter().all(|(own_key, _)| own_key != key));
+            entries.append(&mut kept);
+            Json::Object(entries)
+        }
+        (identity, _) => identity,
+    }
+}

@@ -1,0 +1,81 @@
+//! `nest`: gathers results that close together into messages of lists.
+
+use indexmap::IndexMap;
+
+use super::rows::Held;
+use crate::{
+    model::{json::Json, order::identity, path},
+    plan::{Level, Nest, Output, own},
+};
+
+/// Only one message at a time is a tree; the other rows stay text.
+pub fn arrange<'r>(
+    nest: &'r Nest,
+    output: &'r Output,
+    rows: &'r [Held],
+    complete: impl Fn(&'r Held) -> Json<'r>,
+    timestamp: &'r str,
+    mut publish: impl FnMut(&Json<'_>),
+) {
+    let Some((outermost, inner)) = nest.levels.split_first() else { return };
+    let item = |held| {
+        let mut item = complete(held);
+        output.own_fields_mut(&mut item).remove(own::TIMESTAMP);
+        item
+    };
+    for rows in partition(rows.iter(), |held| key(outermost, output, &complete(held))) {
+        let (header, items) = gather(outermost, inner, output, rows.into_iter().map(item).collect());
+        let lines = nest.max_lines.map_or(items.len(), |lines| lines as usize);
+        let parts = items.len().div_ceil(lines);
+        let mut items = items.into_iter();
+        for part in 1..=parts {
+            let mut message = header.clone();
+            if nest.max_lines.is_some() {
+                message.set(own::PART, Json::whole(part));
+                message.set(own::PARTS, Json::whole(parts));
+            }
+            *outermost.into.slot(&mut message) = Json::Array(items.by_ref().take(lines).collect());
+            message.set(own::TIMESTAMP, Json::text(timestamp));
+            publish(&message);
+        }
+    }
+}
+
+/// Moves the level's properties out of `items`, which all have the same, and nests the items by the `inner` levels.
+fn gather<'r>(
+    level: &'r Level,
+    inner: &'r [Level],
+    output: &'r Output,
+    mut items: Vec<Json<'r>>,
+) -> (Json<'r>, Vec<Json<'r>>) {
+    let mut header = Json::object();
+    for item in &mut items {
+        for property in &level.group_by {
+            let holder = if output.is_own_property(item, property) { output.own_fields_mut(item) } else { &mut *item };
+            if let Some((keys, value)) = path::take(holder, property) {
+                let place = keys.into_iter().fold(&mut header, Json::slot);
+                if *place == Json::Null {
+                    *place = value;
+                }
+            }
+        }
+    }
+    let Some((next, rest)) = inner.split_first() else { return (header, items) };
+    let branch = |items| {
+        let (mut branch, items) = gather(next, rest, output, items);
+        *next.into.slot(&mut branch) = Json::Array(items);
+        branch
+    };
+    (header, partition(items.into_iter(), |item| key(next, output, item)).map(branch).collect())
+}
+
+fn key(level: &Level, output: &Output, result: &Json<'_>) -> Vec<String> {
+    level.group_by.iter().map(|path| identity(output.property(result, path).unwrap_or(&Json::Null))).collect()
+}
+
+/// In order of first appearance.
+fn partition<T>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> Vec<String>) -> impl Iterator<Item = Vec<T>> {
+    let mut groups: IndexMap<Vec<String>, Vec<T>> = IndexMap::new();
+    items.for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    groups.into_values()
+}

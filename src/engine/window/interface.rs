@@ -1,0 +1,172 @@
+//! All that the engine asks of a kind of window.
+
+use std::io;
+
+use crate::{
+    engine::{
+        budget::Budget,
+        calculator::{Carry, Cell, Input},
+        context::Context,
+        group::{Group, Key, Last},
+    },
+    model::{
+        message::Message,
+        outcome::Rejection,
+        time::{Millis, Timestamp},
+    },
+    plan::Edit,
+    snapshot::{Loader, Saver},
+};
+
+pub trait Window {
+    /// The gateway's clock has reached `time`. Being told in several steps or in one must come to the same.
+    fn run_to(&mut self, time: Timestamp);
+
+    fn notice(&mut self, event: Event, context: &mut Context<'_>);
+
+    /// Returns whether the message is to be read. A retained one is mostly old news.
+    fn begin_payload(&mut self, message: &Message<'_>) -> bool {
+        !message.retained
+    }
+
+    fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<Added, Rejection>;
+
+    fn end_payload(&mut self, _: &mut Budget) {}
+
+    fn clock(&self) -> Reference {
+        Reference::default()
+    }
+
+    /// The gateway's time at which there is something to publish.
+    fn deadline(&self) -> Option<Timestamp>;
+
+    /// The gateway's time before which [`Window::forget_silent`] has nothing to do.
+    fn next_review(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// The end of the next window, if it is to close now.
+    fn due_end(&self) -> Option<Timestamp>;
+
+    fn close_next(&mut self, context: &mut Context<'_>);
+
+    /// Publishes, or makes due, what is to close before its time.
+    fn close_early(&mut self, closing: Closing<'_>, context: &mut Context<'_>);
+
+    fn forget_silent(&mut self, _: &mut Budget) {}
+
+    /// Gives up its groups, whose windows have been cut short, with the last message of each.
+    fn bequeath(&mut self) -> Vec<Group<Last>> {
+        Vec::new()
+    }
+
+    /// Takes a group that a window of any kind has given up.
+    fn inherit(&mut self, _: Group<Last>) {}
+
+    fn keys(&self) -> Box<dyn ExactSizeIterator<Item = &Key> + '_>;
+
+    /// All that it holds between results.
+    fn cells(&self) -> Box<dyn Iterator<Item = &Cell> + '_> {
+        Box::new(std::iter::empty())
+    }
+
+    fn unfinished_samples(&self) -> u64 {
+        0
+    }
+
+    /// All that it has charged to the budget.
+    fn weight(&self) -> u64;
+
+    fn save(&self, saver: &mut dyn Saver) -> io::Result<()>;
+
+    fn load(&mut self, loader: &mut dyn Loader, carry: &Carry<'_>) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    /// If `resumed`, the broker has kept what came meanwhile.
+    Listening {
+        resumed: bool,
+    },
+    /// As in a replay.
+    AlwaysListening,
+    Deaf,
+    /// The broker may just have lost or doubled a message.
+    Doubt,
+    /// No process ran.
+    Downtime {
+        from: Timestamp,
+        to: Timestamp,
+    },
+    /// The gateway's clock was set. If that `cuts`, open windows close as partial.
+    Step {
+        from: Timestamp,
+        to: Timestamp,
+        cuts: bool,
+    },
+    /// A process went on from this state, and published, but could store nothing.
+    RanUnrecorded {
+        until: Timestamp,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Closing<'a> {
+    /// The input has ended. Windows close as at their ends, and batches stay unfinished.
+    AtEnd,
+    CutShort,
+    /// Only what has no meaning after this edit is cut short.
+    Before(&'a Edit<'a>),
+}
+
+impl Closing<'_> {
+    /// Whether all is cut short.
+    pub fn cuts_all(self) -> bool {
+        match self {
+            Closing::AtEnd => false,
+            Closing::CutShort => true,
+            Closing::Before(edit) => edit.cut_by.is_some(),
+        }
+    }
+
+    pub fn cuts(self, key: &Key) -> bool {
+        self.cuts_all() || matches!(self, Closing::Before(edit) if edit.place_of(key.field()).is_none())
+    }
+}
+
+/// One value on its way into a window.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub key: &'a [u8],
+    pub time: Timestamp,
+    pub content: Content<'a>,
+    /// What the result is to say about the message, as `last::describe` wrote it.
+    pub about: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Inputs(&'a [Input<'a>]),
+    /// Another aggregate's result, and the time that its producer had reached.
+    Result {
+        cell: &'a Cell,
+        reached: Timestamp,
+    },
+}
+
+pub enum Added {
+    Counted,
+    /// It waits for the rest of its record, and weighs so much.
+    Staged(u64),
+}
+
+/// What a sample's time is judged by.
+#[derive(Clone, Copy, Default)]
+pub struct Reference {
+    /// Of the samples' own times.
+    pub newest: Option<Timestamp>,
+    /// How far the gateway's clock has been set back, where no sample has agreed with it since.
+    pub set_back: Millis,
+    /// How far windows that have outlasted a step back are ahead of the gateway's clock.
+    pub lead: Millis,
+}

@@ -1,0 +1,66 @@
+//! A lane across an edit that leaves its windows as they are.
+
+use super::Lane;
+use crate::{
+    engine::{
+        calculator::Carry,
+        group::{GroupId, Groups, Last},
+        window::time::{
+            series::Series,
+            timeline::{EVER, Timeline},
+        },
+    },
+    plan::Edit,
+};
+
+impl Lane {
+    /// Moves some groups' series into a lane of their own, so that they can be cut short.
+    pub fn split_off(&mut self, ids: &[GroupId]) -> Lane {
+        let mut apart =
+            Lane { course: self.course, ..Lane::new(self.calendar.clone(), self.rules.clone(), None, None) };
+        apart.series.resize_with(self.series.len(), Series::default);
+        ids.iter().for_each(|&id| drop(apart.replace(id, self.replace(id, Series::default()))));
+        apart
+    }
+
+    /// Takes over the windows of `old`. Groups and timeline have followed the edit already.
+    pub fn succeed(
+        &mut self,
+        (old, old_timeline): (Lane, &Timeline),
+        (groups, timeline): (&Groups<()>, &Timeline),
+        edit: &Edit<'_>,
+        carry: &Carry<'_>,
+    ) {
+        (self.course, self.pulse, self.contributors) = (old.course, old.pulse, old.contributors);
+        if timeline.grace() > old_timeline.grace() {
+            self.course.floor = Some(old.course.closed_until(old_timeline)).filter(|&time| time != EVER);
+        }
+        if edit.adds_fields() {
+            self.course.doubt(timeline.latest() + self.course.lead);
+        }
+        // A shorter `grace` has yet to close what it makes due.
+        let closed_until = old.course.closed_until(old_timeline);
+        self.series = old.series;
+        for (id, group) in groups.iter() {
+            let series = &mut self.series[id.index()];
+            series.carry(carry, &edit.new.output.keep, &self.rules);
+            if self.rules.rhythm != old.rules.rhythm && self.calendar.has_whole_windows() {
+                series.cut_anew(&mut self.calendar, closed_until, group.tracks.waiting_times(), carry.calculator);
+            }
+        }
+        // Before the samples' clock has begun, all is still to close.
+        let first_open = old.agenda.keys().next().map_or(timeline.latest(), |&end| old.calendar.bounds(end).hold_from);
+        let time = if closed_until == EVER { first_open } else { closed_until };
+        self.schedule_all(time, groups);
+        let next_end = self.pulse_for.map(|_| self.calendar.pane_end_after(time));
+        self.pulse.iter_mut().for_each(|pulse| pulse.follow(next_end));
+    }
+
+    /// Gives windows to a group that is known already.
+    pub fn welcome(&mut self, id: GroupId, last: Last, groups: &Groups<()>, timeline: &Timeline) {
+        let time = timeline.time().unwrap_or_else(|| timeline.latest());
+        let mut series = Series::beginning_at(time, last, &self.rules);
+        series.set_due(series.next_visit(self.running(groups, id), self.calendar.bounds_after(time), &self.rules));
+        self.replace(id, series);
+    }
+}

@@ -1,0 +1,296 @@
+//! One group's samples in one series of windows: its open panes, and what it carries from closed ones.
+
+mod moving;
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::{
+    calendar::{Bounds, Calendar},
+    history::History,
+    holding::{Holding, Running},
+};
+use crate::{
+    engine::{
+        calculator::{Calculator, Cell},
+        context::Context,
+        group::{Change, Effect, Key, Last},
+        result::{Row, Shaper},
+        window::interface::{Content, Sample},
+    },
+    model::{
+        outcome::Rejection,
+        time::{Millis, Timestamp},
+    },
+    plan::Rhythm,
+};
+
+/// A pane without its accumulators and kept properties.
+pub const PANE_WEIGHT: u64 = 112;
+pub const CARRIED_WEIGHT: u64 = 160;
+/// In place of `None`, which would cost each group eight bytes.
+const NEVER: Timestamp = Timestamp::MAX;
+
+/// What all series of a lane have in common.
+#[derive(Clone)]
+pub struct Rules {
+    pub rhythm: Rhythm,
+    /// For how long after its last sample a group gives results without one.
+    pub lifetime: Millis,
+    pub publish_empty: bool,
+    pub has_holds: bool,
+    pub holds_run_out: bool,
+    /// So many open panes are charged with the group itself.
+    pub reserved_panes: usize,
+    pub pane_weight: u64,
+}
+
+/// The end of a pane, as each group is to take it.
+pub struct Visit {
+    pub bounds: Bounds,
+    /// Held values count up to here, which is before the end if the window is cut short.
+    pub hold_to: Timestamp,
+    /// Whether a group with samples in the window publishes, and whether one without does.
+    pub publishes: bool,
+    pub publishes_idle: bool,
+}
+
+/// The group that a series belongs to.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub key: &'a Key,
+    pub running: Running<'a>,
+    /// Its value has not been read all through the window.
+    pub partial: bool,
+}
+
+struct Pane {
+    end: Timestamp,
+    cell: Cell,
+    last: Last,
+}
+
+#[derive(Default)]
+struct Carried {
+    history: History,
+    holding: Holding,
+}
+
+pub struct Series {
+    /// In order of their ends.
+    panes: SmallVec<[Pane; 1]>,
+    /// Where the group stands on the agenda.
+    due: Timestamp,
+    /// From the latest closed pane.
+    before: Last,
+    /// Plain windows of plain statistics have none.
+    carried: Option<Box<Carried>>,
+}
+
+impl Default for Series {
+    fn default() -> Self {
+        Series { panes: SmallVec::new(), due: NEVER, before: Last::default(), carried: None }
+    }
+}
+
+impl Series {
+    pub fn due(&self) -> Option<Timestamp> {
+        Some(self.due).filter(|&due| due != NEVER)
+    }
+
+    pub fn set_due(&mut self, due: Option<Timestamp>) {
+        self.due = due.unwrap_or(NEVER);
+    }
+
+    pub fn add(
+        &mut self,
+        sample: Sample<'_>,
+        end: Timestamp,
+        rules: &Rules,
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let Context { calculator, ref mut budget, .. } = *context;
+        let index = match self.panes.binary_search_by_key(&end, |pane| pane.end) {
+            Ok(index) => index,
+            Err(index) => {
+                if self.panes.len() >= rules.reserved_panes {
+                    budget.require(rules.pane_weight, "another open window")?;
+                }
+                self.panes.insert(
+                    index,
+                    Pane { end, cell: calculator.empty().clone(), last: Last::starting_at(sample.time) },
+                );
+                index
+            }
+        };
+        if self.due >= end {
+            // No result comes before this pane's.
+            self.before.clear(budget);
+        }
+        let pane = &mut self.panes[index];
+        match sample.content {
+            Content::Inputs(inputs) => calculator.add(&mut pane.cell, inputs, budget),
+            Content::Result { cell, .. } => calculator.merge_charging(&mut pane.cell, cell, budget),
+        }
+        pane.last.replace(sample.time, sample.about, budget);
+        Ok(())
+    }
+
+    /// Takes what a sample that it was given has done to the group's tracks.
+    pub fn book(&mut self, change: Change, lead: Millis, calendar: &mut Calendar, calculator: &Calculator) {
+        let index = self.panes.partition_point(|pane| pane.end <= change.time + lead);
+        let Some(Pane { end, cell, .. }) = self.panes.get_mut(index) else { return };
+        match change.effect {
+            Effect::Rise(rise) => calculator.add_rise(cell, change.track, rise),
+            Effect::Hold { before, after } => {
+                let holds = (before.map(|hold| hold.shifted(lead)), after.shifted(lead));
+                let is_in_pane = |time| calendar.pane_end_after(time) == *end;
+                self.carried.get_or_insert_default().holding.change(change.track, holds, cell, is_in_pane, calculator);
+            }
+        }
+    }
+
+    /// Whether a pane that ends from `from` to `to`, or the window so far, has merged the result that `cell` came from.
+    pub fn has_merged(&self, cell: &Cell, from: Timestamp, to: Timestamp) -> bool {
+        let panes = self.panes.iter().skip_while(|pane| pane.end < from).take_while(|pane| pane.end <= to);
+        panes.map(|pane| &pane.cell).chain(self.history().and_then(History::so_far)).any(|own| own.has_origin_of(cell))
+    }
+
+    /// Whether it has a sample in the window that is to close at `end`.
+    pub fn holds(&self, end: Timestamp) -> bool {
+        self.has_pane(end) || self.history().is_some_and(|history| !history.is_empty())
+    }
+
+    pub fn last_end(&self) -> Option<Timestamp> {
+        self.panes.last().map(|pane| pane.end)
+    }
+
+    pub fn close(
+        &mut self,
+        owner: Owner<'_>,
+        visit: &Visit,
+        rules: &Rules,
+        shaper: &mut Shaper<'_>,
+        context: &mut Context<'_>,
+    ) {
+        let Bounds { start, end, window_end, .. } = visit.bounds;
+        let calculator = context.calculator;
+        let is_alive = self.is_alive(end, rules);
+        let has_samples = self.holds(end);
+        let pane = self.take_pane(owner.running, visit, rules, context);
+        let is_wanted = has_samples || visit.publishes_idle && (pane.is_some() || is_alive && rules.publish_empty);
+        let (slides, mut is_whole) = (matches!(rules.rhythm, Rhythm::Sliding { .. }), true);
+        let cell = if slides {
+            let history = &mut self.carried.get_or_insert_default().history;
+            let mut total;
+            (total, is_whole) = history.total(start, calculator);
+            if let Some(cell) = pane {
+                calculator.merge(&mut total, &cell);
+                history.push(end, cell, rules.pane_weight, calculator, context.budget);
+            }
+            Cow::Owned(total)
+        } else if end < window_end || self.history().is_some_and(|history| !history.is_empty()) {
+            let history = &mut self.carried.get_or_insert_default().history;
+            pane.iter().for_each(|cell| history.accumulate(window_end, cell, calculator, context.budget));
+            Cow::Borrowed(history.so_far().unwrap_or(calculator.empty()))
+        } else {
+            pane.map_or(Cow::Borrowed(calculator.empty()), Cow::Owned)
+        };
+        if visit.publishes && is_wanted {
+            shaper.take(
+                Row { key: owner.key, cell: &cell, last: &self.before, is_whole, partial: owner.partial },
+                context,
+            );
+        }
+        if let Some(carried) = self.carried.as_mut().filter(|_| !slides && end == window_end) {
+            carried.history.end_window(context.budget);
+        }
+    }
+
+    /// Lets go of what the window of `next` does not need.
+    pub fn move_on(&mut self, next: Bounds, rules: &Rules, context: &mut Context<'_>) {
+        if let (Rhythm::Sliding { .. }, Some(carried)) = (&rules.rhythm, &mut self.carried) {
+            carried.history.drop_until(next.start, rules.pane_weight, context.calculator, context.budget);
+        }
+    }
+
+    /// The first end, from that of `next` on, with a result.
+    pub fn next_visit(&self, running: Running<'_>, next: Bounds, rules: &Rules) -> Option<Timestamp> {
+        let history = self.history().filter(|history| !history.is_empty());
+        let is_wanted = history.is_some()
+            || rules.publish_empty && self.is_alive(next.end, rules)
+            || self.is_reached(running, next);
+        let ends = [
+            is_wanted.then_some(next.end),
+            history.and_then(History::window_end),
+            self.panes.first().map(|pane| pane.end),
+        ];
+        ends.into_iter().flatten().min()
+    }
+
+    /// Whether a result there would say nothing new, and might be followed by any number of its kind.
+    pub fn is_idle(&self, running: Running<'_>, bounds: Bounds, rules: &Rules) -> bool {
+        !(self.holds(bounds.end) || rules.holds_run_out && self.is_reached(running, bounds))
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.panes.iter().map(|pane| &pane.cell).chain(self.history().into_iter().flat_map(History::cells))
+    }
+
+    /// What it has charged beyond the group's own weight.
+    pub fn weight(&self, rules: &Rules) -> u64 {
+        let extra_panes = self.panes.len().saturating_sub(rules.reserved_panes) as u64;
+        let gathered: u64 = self.panes.iter().map(|pane| pane.last.weight() + pane.cell.gathered()).sum();
+        let history = self.history().map_or(0, |history| history.weight(rules.pane_weight));
+        extra_panes * rules.pane_weight + gathered + history + self.before.weight()
+    }
+
+    /// The cell of the pane that ends now, with held values added, if there is anything in it. It is no longer charged.
+    fn take_pane(
+        &mut self,
+        running: Running<'_>,
+        visit: &Visit,
+        rules: &Rules,
+        context: &mut Context<'_>,
+    ) -> Option<Cell> {
+        let Context { calculator, ref mut budget, .. } = *context;
+        let mut cell = if self.has_pane(visit.bounds.end) {
+            let pane = self.panes.remove(0);
+            self.before.clear(budget);
+            self.before = pane.last;
+            budget.release(
+                pane.cell.gathered() + if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 },
+            );
+            if self.panes.capacity() > 2 * (self.panes.len() + rules.reserved_panes) {
+                self.panes.shrink_to_fit();
+            }
+            pane.cell
+        } else if self.is_reached(running, visit.bounds) {
+            calculator.empty().clone()
+        } else {
+            return None;
+        };
+        if rules.has_holds {
+            let holding = &mut self.carried.get_or_insert_default().holding;
+            holding.settle(running, &mut cell, visit.bounds, visit.hold_to, calculator);
+        }
+        Some(cell)
+    }
+
+    fn is_alive(&self, end: Timestamp, rules: &Rules) -> bool {
+        end <= self.before.time + rules.lifetime
+    }
+
+    fn is_reached(&self, running: Running<'_>, bounds: Bounds) -> bool {
+        self.carried.as_ref().is_some_and(|carried| carried.holding.reaches(running, bounds))
+    }
+
+    fn has_pane(&self, end: Timestamp) -> bool {
+        self.panes.first().is_some_and(|pane| pane.end == end)
+    }
+
+    fn history(&self) -> Option<&History> {
+        self.carried.as_ref().map(|carried| &carried.history)
+    }
+}

@@ -1,0 +1,227 @@
+//! What an edit of one aggregate leaves as it was. The engine follows this, and `windrow check` puts it into words.
+
+use std::{fmt, mem::discriminant};
+
+use super::{Aggregate, Field, Format, Mode, Operand, Order, Rhythm, Selector, Stage, Statistic, Values};
+use crate::model::{
+    schedule::Schedule,
+    text::quoted_list,
+    time::{Millis, Timestamp},
+};
+
+pub struct Edit<'a> {
+    pub old: &'a Aggregate,
+    pub new: &'a Aggregate,
+    /// A setting that changes what a group or a window is. All that is open is then cut short.
+    pub cut_by: Option<&'static str>,
+}
+
+impl<'a> Edit<'a> {
+    /// `time` is where the open windows are.
+    pub fn between(old: &'a Aggregate, new: &'a Aggregate, time: Timestamp) -> Self {
+        let time_path = |plan: &'a Aggregate| plan.reading.time.as_ref().map(|time| &time.path);
+        let record_key =
+            |plan: &'a Aggregate| if let Mode::Continuous(mode) = &plan.mode { Some(&mode.record_key) } else { None };
+        let schedules = schedule(old).zip(schedule(new));
+        let changes = [
+            ("pipeline", !has_same_pipeline(old, new)),
+            ("source_property", old.reading.sources != new.reading.sources),
+            ("format", old.reading.format != new.reading.format),
+            ("sample_mode", discriminant(&old.mode) != discriminant(&new.mode)),
+            ("record_key", record_key(old) != record_key(new)),
+            ("time_property", time_path(old) != time_path(new)),
+            ("sample_interval", schedules.is_some_and(|(old, new)| old.interval != new.interval)),
+            ("emit_every", slide(old) != slide(new)),
+            ("timezone", schedules.is_some_and(|(old, new)| !zones_agree(old, new, time))),
+        ];
+        Edit { old, new, cut_by: changes.into_iter().find_map(|(setting, has_changed)| has_changed.then_some(setting)) }
+    }
+
+    /// No edit at all.
+    pub fn none(plan: &'a Aggregate) -> Self {
+        Edit { old: plan, new: plan, cut_by: None }
+    }
+
+    /// Whether groups go on, with their baselines and held values, even if their windows do not.
+    pub fn keeps_groups(&self) -> bool {
+        let has_own_groups = |plan: &Aggregate| plan.pipeline.is_some() || plan.reading.format == Format::Mergeable;
+        match self.cut_by {
+            None => true,
+            Some("pipeline" | "source_property") => false,
+            Some("sample_mode" | "format") => !has_own_groups(self.old) && !has_own_groups(self.new),
+            Some(_) => true,
+        }
+    }
+
+    /// Records belong to no window, so only a change of what they are ends them.
+    pub fn keeps_records(&self) -> bool {
+        self.new.is_continuous() && matches!(self.cut_by, None | Some("sample_interval" | "timezone"))
+    }
+
+    /// Whether samples have their time from the same place.
+    pub fn keeps_time(&self) -> bool {
+        let [old, new] = [self.old, self.new].map(|plan| plan.reading.time.as_ref().map(|time| &time.path));
+        old == new
+    }
+
+    /// The `field` that a group goes on under, or `None` if its value is no longer read.
+    pub fn place_of<'f>(&'f self, field: Option<&'f str>) -> Option<Option<&'f str>> {
+        match (&self.old.reading.values, &self.new.reading.values) {
+            (Values::One(path), Values::Many(all)) => selects(all, path.as_str()).then_some(Some(path.as_str())),
+            (Values::Many(_), Values::Many(all)) => field.is_some_and(|field| selects(all, field)).then_some(field),
+            (Values::Many(_), Values::One(path)) => (field == Some(path.as_str())).then_some(None),
+            (Values::Many(_), Values::Message) | (Values::Message, Values::Many(_)) => None,
+            _ => Some(field),
+        }
+    }
+
+    /// What the old plan read, if the new one may read further values.
+    pub fn values_before_additions(&self) -> Option<Vec<Selector>> {
+        match (&self.old.reading.values, &self.new.reading.values) {
+            (Values::Many(old), Values::Many(new)) => new.iter().any(|added| !old.contains(added)).then(|| old.clone()),
+            (Values::One(path), Values::Many(_)) => Some(vec![Selector::Exact(path.clone())]),
+            (Values::Message, Values::Many(_)) => Some(Vec::new()),
+            _ => None,
+        }
+    }
+
+    /// The position of the old field that `field` goes on from. It is known by its function and by what it reads.
+    pub fn forerunner(&self, field: &Field) -> Option<usize> {
+        self.old.calculation.fields.iter().position(|old| self.is_same_field(old, field))
+    }
+
+    pub fn reads_same(&self, old: &Field, new: &Field) -> bool {
+        let (old_values, new_values) = (&self.old.reading.values, &self.new.reading.values);
+        reading(old, old_values, new_values) == reading(new, new_values, old_values)
+    }
+
+    /// Whether the open windows lack what some field would have taken.
+    pub fn adds_fields(&self) -> bool {
+        self.new.calculation.fields.iter().any(|field| self.forerunner(field).is_none())
+    }
+
+    fn is_same_field(&self, old: &Field, new: &Field) -> bool {
+        // Whether time or arrival gives the order is no choice of the field's.
+        let by_time = |field: &Field| matches!(field.order, Order::Arrival | Order::SampleTime);
+        old.statistic == new.statistic
+            && self.reads_same(old, new)
+            && (old.order == new.order || by_time(old) && by_time(new))
+    }
+
+    /// The names of the old fields of this kind whose baseline or held value a new field takes over, or does not.
+    fn tracks(&self, is_kind: fn(Statistic) -> bool, are_kept: bool) -> Vec<String> {
+        let is_kept = |old: &Field| {
+            let mut heirs = self.new.calculation.fields.iter().filter(|new| is_kind(new.statistic));
+            self.keeps_groups() && heirs.any(|new| self.reads_same(old, new))
+        };
+        names(self.old.calculation.fields.iter().filter(|old| is_kind(old.statistic) && is_kept(old) == are_kept))
+    }
+
+    fn dropped_values(&self) -> Vec<String> {
+        let is_read = |old: &Selector| match (old, &self.new.reading.values) {
+            (Selector::Exact(path), _) => self.place_of(Some(path.as_str())).is_some(),
+            (_, Values::Many(all)) => all.contains(old) || all.contains(&Selector::Below(None)),
+            _ => false,
+        };
+        match &self.old.reading.values {
+            Values::Many(all) => all.iter().filter(|old| !is_read(old)).map(Selector::to_string).collect(),
+            Values::One(path) if self.place_of(None).is_none() => vec![path.as_str().into()],
+            Values::One(_) | Values::Message => Vec::new(),
+        }
+    }
+
+    fn fate_of_fields(&self) -> Vec<String> {
+        let (old, new) = (&self.old.calculation.fields, &self.new.calculation.fields);
+        let added = names(new.iter().filter(|field| self.forerunner(field).is_none()));
+        let removed = names(old.iter().filter(|old| !new.iter().any(|new| self.is_same_field(old, new))));
+        let clauses = [
+            ("starts", added, " empty, so what is open will say partial"),
+            ("loses what", removed, " had gathered"),
+            ("stops reading", self.dropped_values(), ", and publishes what that held as partial"),
+        ];
+        let clauses = clauses.into_iter().filter(|(_, names, _)| !names.is_empty());
+        clauses.map(|(verb, names, rest)| format!("{verb} {}{rest}", quoted_list(names))).collect()
+    }
+}
+
+/// What it keeps and loses, as the predicate of a sentence.
+impl fmt::Display for Edit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let open = match self.old.mode {
+            Mode::Time(_) => "open windows",
+            Mode::Count(_) => "unfinished batches",
+            Mode::Continuous(_) => "records",
+        };
+        let has_no_place = self.old.reading.values == Values::Message && self.place_of(None).is_none();
+        let mut clauses = match self.cut_by.or(has_no_place.then_some("value_property")) {
+            Some(setting) if self.old.is_continuous() && (has_no_place || !self.keeps_records()) => {
+                vec![format!("loses its records, because {setting} has changed")]
+            }
+            Some(setting) if !self.old.is_continuous() => {
+                vec![format!("cuts its {open} short and publishes them as partial, because {setting} has changed")]
+            }
+            _ => [vec![format!("keeps its {open}")], self.fate_of_fields()].concat(),
+        };
+        for (what, is_kind) in
+            [("baselines", Statistic::reads_counter as fn(_) -> _), ("held values", Statistic::holds_values)]
+        {
+            for (verb, are_kept) in [("keeps", true), ("loses", false)] {
+                let names = self.tracks(is_kind, are_kept);
+                clauses.extend((!names.is_empty()).then(|| format!("{verb} the {what} of {}", quoted_list(names))));
+            }
+        }
+        f.write_str(&clauses.join("; "))
+    }
+}
+
+fn names<'f>(fields: impl Iterator<Item = &'f Field>) -> Vec<String> {
+    fields.map(|field| field.name.join(".")).collect()
+}
+
+fn selects(selectors: &[Selector], field: &str) -> bool {
+    selectors.iter().any(|selector| selector.selects(field))
+}
+
+/// What `field` reads, spelt so that it can be compared with a field of a plan that has the `other` values. Where
+/// either has a group for each value, a group that goes on reads the same value as before.
+fn reading(field: &Field, own: &Values, other: &Values) -> Operand {
+    match (&field.operand, own, other) {
+        (Operand::Value, Values::One(path), Values::One(_) | Values::Message) => Operand::Property(path.clone()),
+        (operand, ..) => operand.clone(),
+    }
+}
+
+fn schedule(plan: &Aggregate) -> Option<&Schedule> {
+    match &plan.mode {
+        Mode::Time(windows) => Some(&windows.schedule),
+        Mode::Count(_) => None,
+        Mode::Continuous(continuous) => Some(&continuous.schedule),
+    }
+}
+
+fn slide(plan: &Aggregate) -> Option<Millis> {
+    let Mode::Time(windows) = &plan.mode else { return None };
+    if let Rhythm::Sliding { every, .. } = &windows.rhythm { Some(every.interval) } else { None }
+}
+
+/// Names do not count, and nor does an update of tzdata that leaves the open windows alone.
+fn zones_agree(old: &Schedule, new: &Schedule, time: Timestamp) -> bool {
+    let end = old.end_after(time);
+    [old.start_before(end), time, end].into_iter().all(|time| old.zone.offset(time) == new.zone.offset(time))
+}
+
+/// `max_values` stands inside the stages, but is no part of what they mean.
+fn has_same_pipeline(old: &Aggregate, new: &Aggregate) -> bool {
+    let is_same = |(old, new): (&Stage, &Stage)| match (old, new) {
+        (Stage::Group(old), Stage::Group(new)) => {
+            old.key == new.key && old.calculation.fields == new.calculation.fields
+        }
+        _ => old == new,
+    };
+    let (old_stages, new_stages) = (&old.output.stages, &new.output.stages);
+    old.pipeline == new.pipeline
+        && (old.pipeline.is_none()
+            || old.calculation.fields == new.calculation.fields
+                && old_stages.len() == new_stages.len()
+                && old_stages.iter().zip(new_stages).all(is_same))
+}

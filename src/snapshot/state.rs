@@ -1,0 +1,269 @@
+//! The engine's state. Times are Unix milliseconds.
+//!
+//! An aggregate's section is an [`Outline`], and then what its mode holds. A table is a count, and for each entry a
+//! [`Group`] and its state.
+//!
+//! - Time mode: [`Windows`], and a table of one [`Series`] for each lane.
+//! - Count mode: [`Batches`], and a table of [`Batch`].
+//! - Continuous mode: [`Records`], a table of [`Members`], a table of [`Record`], a count, and so many [`Topic`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use smallvec::SmallVec;
+
+use super::plan::Selector;
+use crate::model::json::Json;
+
+#[derive(Serialize, Deserialize)]
+pub struct Clock {
+    /// The monotonic and the wall clock at the last input.
+    pub last: Option<(i64, i64)>,
+    pub time: i64,
+    pub behind: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    pub layout: Layout,
+    pub births: BTreeMap<String, Declared>,
+    pub echoes: Echoes,
+}
+
+/// Where each field of the stored plan has its state. Nothing else gives a position a meaning.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Layout {
+    /// The kind of each accumulator in a [`Cell`].
+    pub kinds: Vec<String>,
+    /// In the order of the plan's fields.
+    pub fields: Vec<Place>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Place {
+    pub accumulator: u32,
+    /// Among a member's inputs.
+    pub value: u32,
+    pub order: Option<u32>,
+    /// Among a group's tracks.
+    pub track: Option<u32>,
+}
+
+/// Its accumulators, each as one MessagePack value. A batch with no sample has none.
+pub type Cell = ByteBuf;
+
+#[derive(Serialize, Deserialize)]
+pub struct Declared {
+    pub names: BTreeMap<u64, String>,
+    pub types: BTreeMap<String, u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Echoes {
+    /// The hash and the timestamp of each result, oldest first.
+    pub recent: Vec<(u64, i64)>,
+    pub forgotten_until: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Group {
+    /// The name, then each source value after a byte 0xff, then the field after a byte 0xfe.
+    pub key: ByteBuf,
+    pub last_seen: i64,
+    pub tracks: Vec<Track>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Track {
+    pub waiting: Vec<(i64, f64)>,
+    pub open_from: Option<i64>,
+    pub hold: Option<Hold>,
+    pub counter: Counter,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Hold {
+    pub since: i64,
+    pub until: i64,
+    pub value: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Counter {
+    pub baseline: Option<f64>,
+    pub below: Below,
+    pub after_spike: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Below {
+    No,
+    Jitter { at: f64, rises: u8, risen: f64 },
+    Doubt { at: f64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Last {
+    pub time: i64,
+    /// JSON: an array of source values and a byte 0xff, if there are any; then the kept properties, or `!`.
+    pub about: ByteBuf,
+}
+
+/// When a value property was added, and what was read until then.
+pub type Additions = Vec<(i64, Vec<Selector>)>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Windows {
+    pub timeline: Timeline,
+    pub lanes: Vec<Lane>,
+    pub additions: Additions,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Timeline {
+    pub gateway: i64,
+    pub deaf_since: Option<i64>,
+    pub gaps: Vec<(i64, i64)>,
+    pub samples: Option<SampleClock>,
+    pub set_back: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SampleClock {
+    pub time: Option<i64>,
+    pub newest: Option<i64>,
+    pub backlog: Option<Backlog>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Backlog {
+    pub remaining: i64,
+    pub samples: u64,
+    pub total_lag: f64,
+    pub previous_mean_lag: Option<f64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Lane {
+    pub course: Course,
+    pub pulse: Option<Pulse>,
+    /// Hashes of producers, by the end of their window.
+    pub contributors: BTreeMap<i64, BTreeSet<u64>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Course {
+    pub lead: i64,
+    pub held_until: i64,
+    pub floor: Option<i64>,
+    pub unsure_until: Option<i64>,
+    pub skipped: Option<(i64, i64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pulse {
+    pub passed: BTreeMap<i64, Vec<u64>>,
+    pub due: Option<i64>,
+    pub last_heard: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Series {
+    pub panes: SmallVec<[Pane; 1]>,
+    pub due: Option<i64>,
+    pub before: Last,
+    pub carried: Option<Box<Carried>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pane {
+    pub end: i64,
+    pub cell: Cell,
+    pub last: Last,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Carried {
+    pub history: History,
+    pub settled_to: Option<i64>,
+    pub ended: Vec<EndedHold>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct History {
+    pub leaving: Vec<(i64, Cell)>,
+    pub entering: Vec<(i64, Cell)>,
+    pub running: Option<(i64, Cell)>,
+    pub lost: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EndedHold {
+    pub track: u64,
+    pub hold: Hold,
+    pub at: i64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Batches {
+    pub set_back: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Batch {
+    pub samples: u64,
+    pub first_time: i64,
+    pub last_time: i64,
+    pub cell: Cell,
+    pub last: Last,
+    pub partial: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Records {
+    pub due: Option<Due>,
+    pub resumed_at: i64,
+    pub is_listening: bool,
+    pub additions: Additions,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Due {
+    pub end: i64,
+    pub lead: i64,
+    pub partial: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Members {
+    pub inputs: BTreeMap<u64, Vec<Input>>,
+    pub next_position: u64,
+    pub last: Last,
+    pub published: Option<u64>,
+    pub changed: bool,
+    pub lacking_before: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Input {
+    Nothing,
+    Value(Json<'static>),
+}
+
+/// For each of its contributions: the group's place in its table, and the position in that group.
+pub type Record = SmallVec<[(u32, u64); 1]>;
+
+/// The hash of a topic, and what has been heard on it.
+pub type Topic = (u64, Heard);
+
+#[derive(Serialize, Deserialize)]
+pub struct Heard {
+    pub retained: Option<u32>,
+    pub recent: SmallVec<[u32; 4]>,
+    pub at: i64,
+    pub has_overflowed: bool,
+    pub may_have_missed: bool,
+    pub gave_records: bool,
+    pub is_outdated: bool,
+}

@@ -1,0 +1,33 @@
+//! Statistics. `statistics`, `calculate` and `$group` all come down to the accumulators listed here.
+//!
+//! To add one, write a file that implements [`Accumulate`], and give it a line in the list.
+
+mod accumulate;
+#[macro_use]
+mod dispatch;
+pub mod shared;
+mod statistic;
+#[cfg(test)]
+mod tests;
+
+pub use self::{
+    accumulate::{Accumulate, Entry, Growth, Rules, Stretch},
+    statistic::{Feeding, Statistic, Takes},
+};
+
+// A state of over 32 bytes goes in a box, so that the usual ones stay small.
+accumulators! {
+    Inline<range::Range>,
+    Box<extremes::Extremes>,
+    Inline<total::Total>,
+    Box<exact_total::ExactTotal>,
+    Box<end::End>,
+    Box<spread::Spread>,
+    Box<ranks::Ranks>,
+    Box<area::Area>,
+    Inline<rises::Rises>,
+    Box<angles::Angles>,
+    Box<list::List>,
+    Box<set::Set>,
+    Box<origins::Origins>,
+}

@@ -1,0 +1,41 @@
+//! In a roll-up: which results have been merged, so that a repeat counts once, and what they said of themselves.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Accumulate, Rules, Statistic};
+use crate::model::json::Json;
+
+const ID_WEIGHT: u64 = 24;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origins {
+    pub ids: BTreeSet<u64>,
+    pub partial: bool,
+    pub truncated: bool,
+}
+
+impl Accumulate for Origins {
+    const KIND: &str = "origins";
+    const STATISTICS: &[Statistic] = &[];
+    const FIXED_WEIGHT: u64 = 144;
+
+    fn merge(&mut self, later: &Self, _: &Rules) {
+        self.ids.extend(&later.ids);
+        self.partial |= later.partial;
+        self.truncated |= later.truncated;
+    }
+
+    fn read(&self, _: Statistic, _: &Rules) -> Json<'static> {
+        Json::Null
+    }
+
+    fn gathered(&self) -> u64 {
+        self.ids.len() as u64 * ID_WEIGHT
+    }
+
+    fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+}
