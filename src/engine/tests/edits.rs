@@ -109,6 +109,16 @@ fn a_longer_grace_reopens_no_window() {
 }
 
 #[test]
+fn setting_max_ahead_frees_a_clock_that_a_sample_from_the_future_has_stranded() {
+    let mut bench = Bench::new(&hourly("time_property = 't'\nmax_ahead = 'off'"), EIGHT);
+    bench.sample_at("a", EIGHT + 9000 * HOUR, 1.0);
+    bench.edit(&hourly("time_property = 't'"));
+    bench.sample_at("a", EIGHT, 1.0);
+    bench.wait(2 * HOUR);
+    assert_eq!(bench.take(&["timestamp", "count"]), ["2027-03-20T09:00:00.000Z 1", "09:00:00 1"]);
+}
+
+#[test]
 fn a_batch_goes_on_under_a_new_size_and_is_published_if_that_fills_it() {
     for (size, expected) in [(4, &["4 -"][..]), (2, &["3 -"]), (9, &[])] {
         let settings = |size| format!("sample_mode = 'count'\nsample_count = {size}");
