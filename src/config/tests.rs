@@ -1,7 +1,10 @@
-use std::{fs, path::Path};
+use std::{fs, io::Cursor, path::Path};
 
 use super::Config;
-use crate::{plan::Aggregate, snapshot::Stored};
+use crate::{
+    plan::Aggregate,
+    snapshot::{Loader, Stored},
+};
 
 const DEFAULT_FILE: &str = include_str!("../../config/windrow.toml");
 
@@ -159,8 +162,8 @@ fn every_plan_in_the_docs_and_every_zone_comes_back_as_it_was_stored() {
     let zones = zones.map(|zone| format!("[[aggregate]]\ntimezone = '{zone}'"));
     for text in blocks.map(String::from).chain(files("config/examples", "toml")).chain(zones) {
         for aggregate in parse(&text).plan.aggregates {
-            let stored = rmp_serde::to_vec_named(&aggregate.store()).unwrap();
-            assert_eq!(Aggregate::restore(rmp_serde::from_slice(&stored).unwrap()).unwrap(), aggregate);
+            let stored: &mut dyn Loader = &mut Cursor::new(rmp_serde::to_vec_named(&aggregate.store()).unwrap());
+            assert_eq!(Aggregate::restore(stored.take_as_json().unwrap()).unwrap(), aggregate);
         }
     }
 }

@@ -47,6 +47,11 @@ impl dyn Loader + '_ {
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         rmp_serde::from_read(self.unread()?).map_err(damage)
     }
+
+    /// For the plan. A MessagePack reader for each of its many types would add half a megabyte to the binary.
+    pub fn take_as_json<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        T::deserialize(&self.take::<serde_json::Value>()?).map_err(damage)
+    }
 }
 
 impl Saver for Vec<u8> {

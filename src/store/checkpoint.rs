@@ -65,7 +65,7 @@ pub fn open(database: &mut Database, present: &Plan) -> io::Result<Opening> {
     }
     section::read(database, head::SECTION, |section| {
         let (head, (first, next), clock, limits) = (section.take()?, section.take()?, section.take()?, section.take()?);
-        let aggregates: Vec<snapshot::Aggregate> = section.take()?;
+        let aggregates: Vec<snapshot::Aggregate> = section.take_as_json()?;
         let aggregates = aggregates.into_iter().map(|stored| Aggregate::restore(stored).ok()).collect();
         Ok(Opening { head, waiting: first..next, clock, limits, aggregates })
     })
