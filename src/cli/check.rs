@@ -6,17 +6,20 @@ use std::{
 };
 
 use bytesize::ByteSize;
+use chrono::{Month, Weekday};
 
 use super::{ConfigFile, Failure, asking::state_dirs, report};
 use crate::{
     config::{Broker, Config, Loading, Monitoring, Storage},
     model::{
         message::Qos,
+        period::Period,
+        schedule::Schedule,
         text::{Quoted, quoted_list},
-        time::spell,
+        time::{HOUR, MINUTE, Millis, spell},
         topic::Filter,
     },
-    plan::{Aggregate, Edit, Format, Keep, Mode, Rhythm, Selector, Sources, Stage, Statistic, Values, Windows},
+    plan::{Aggregate, Edit, Format, Keep, Mode, Rhythm, Selector, Sources, Stage, Statistic, Values},
     service::wall_time,
     store::stored_plan,
 };
@@ -151,6 +154,7 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         };
         format!("takes each sample's time from {}, {ahead} ahead of the gateway's{grace}", Quoted(time.path.as_str()))
     }));
+    lines.extend(reading.ignore_repeats.map(|within| format!("ignores a sample's repeats within {}", spell(within))));
     let what = if aggregate.is_continuous() { "a record" } else { "one" };
     let silence = aggregate.forget_after.filter(|_| aggregate.is_continuous() || aggregate.pipeline.is_none());
     let forgetting = silence.map(|silence| format!(", and forgets {what} after {} of silence", spell(silence)));
@@ -179,6 +183,16 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
     }));
     lines.extend(calculation.counter.resets.then(|| "takes every large fall of a counter as a restart".into()));
     lines.extend(calculation.counter.max_increase.map(|most| format!("never books a rise over {most}")));
+    lines.extend(calculation.counter.wraps.map(|range| format!("lets a counter wrap, in a range of {range}")));
+    lines.extend(calculation.counter.interpolates.then(|| {
+        let limit = calculation.max_hold.map(|most| format!(" for up to {}", spell(most))).unwrap_or_default();
+        format!("shares each rise among the windows that it spans, which wait{limit}")
+    }));
+    lines.extend(calculation.holds_retained.then(|| "lets a retained message start a hold".into()));
+    if let Some(windows) = aggregate.windows() {
+        lines.extend(windows.includes_end.then(|| "counts a sample at a window's end in that window".into()));
+        lines.extend(windows.revise_for.map(|length| format!("revises a result for {} after its end", spell(length))));
+    }
     lines.extend(calculation.decimals.map(|decimals| format!("rounds to {decimals} decimals")));
     lines.extend(output.mergeable.then(|| "adds merge_state, for a roll-up".into()));
     match &output.keep {
@@ -208,21 +222,42 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
 
 fn rhythm(aggregate: &Aggregate) -> String {
     match &aggregate.mode {
-        Mode::Time(Windows { schedule, rhythm, .. }) => match rhythm {
-            Rhythm::Once => format!("every {}", spell(schedule.interval)),
-            Rhythm::Sliding { every, .. } => {
-                format!("every {} over the last {}", spell(every.interval), spell(schedule.interval))
+        Mode::Time(windows) => {
+            let length = windows.schedules().map(describe_schedule).collect::<Vec<_>>().join(" and ");
+            match &windows.rhythm {
+                Rhythm::Once => format!("every {length}"),
+                Rhythm::Sliding { every, .. } => format!("every {} over the last {length}", every.name()),
+                Rhythm::Progress(every) => format!("every {length} with progress every {}", every.name()),
             }
-            Rhythm::Progress(every) => {
-                format!("every {} with progress every {}", spell(schedule.interval), spell(every.interval))
-            }
-        },
+        }
         Mode::Continuous(continuous) => {
             format!("every {} where something has changed", spell(continuous.schedule.interval))
         }
         Mode::Count(1) => "for every sample".into(),
         Mode::Count(samples) => format!("for every {samples} samples of a group"),
     }
+}
+
+/// With what moves its bounds.
+fn describe_schedule(schedule: &Schedule) -> String {
+    let clock = |time: &Millis| format!("{:02}:{:02}", time / HOUR, time % HOUR / MINUTE);
+    let bounds = match &schedule.period {
+        None | Some(Period::Hour) => return schedule.name(),
+        Some(Period::Shift(shifts)) => shifts
+            .iter()
+            .map(|(time, name)| format!("{} from {}", Quoted(name), clock(time)))
+            .collect::<Vec<_>>()
+            .join(", "),
+        Some(Period::Day { starts }) => format!("from {}", clock(starts)),
+        Some(Period::Week { starts, weekday }) => {
+            format!("from {} at {}", Weekday::try_from(*weekday).unwrap_or(Weekday::Mon), clock(starts))
+        }
+        Some(Period::Months { starts, length: 1, day, .. }) => format!("from day {day} at {}", clock(starts)),
+        Some(Period::Months { starts, first, day, .. }) => {
+            format!("from {day} {} at {}", Month::try_from(first + 1).map_or("", |month| month.name()), clock(starts))
+        }
+    };
+    format!("{} ({bounds})", schedule.name())
 }
 
 fn filters<'a>(filters: impl IntoIterator<Item = &'a Filter>) -> String {

@@ -132,6 +132,9 @@ fn aggregate(aggregate: &Aggregate) -> Vec<String> {
     lines.extend(aggregate.contributors.as_ref().map(|all| {
         format!("{} to the last window, and {} to the open one", counted(all.previous, "contributor"), all.so_far)
     }));
+    lines.extend(
+        aggregate.set_aside.iter().map(|(why, count)| format!("{} set aside ({why})", counted(*count, "reading"))),
+    );
     for Rejections { reason, count, latest, .. } in &aggregate.rejections {
         lines.push(format!("{count} {reason}; the latest at {}", latest.time));
         if !latest.topic.is_empty() {

@@ -15,7 +15,8 @@ use crate::{
         time::{DAY, HOUR, Millis, SECOND, Zone},
     },
     plan::{
-        Aggregate, Calculation, DEFAULT_MAX_GROUPS, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Statistic,
+        Aggregate, Calculation, DEFAULT_MAX_GROUPS, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Stage,
+        Statistic,
     },
 };
 
@@ -34,6 +35,8 @@ const NOT_WITH_PIPELINE: &[&str] = &[
     "decimal_comma",
     "emit_every",
     "decimals",
+    "ignore_repeats",
+    "revise_for",
 ];
 
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
@@ -44,6 +47,7 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
             route::require_births(&aggregate.route, table)?;
         }
         rollup::check(&aggregate, table)?;
+        check_waiting(&aggregate, table)?;
         names::check(&aggregate, table)?;
         idle::refuse(&aggregate, table)?;
         if aggregates.iter().any(|earlier| earlier.name == aggregate.name) {
@@ -60,9 +64,8 @@ pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
     let (route, mut reading) = (route::read(table)?, reading::read(table)?);
     let mode = mode::read(table, &reading, &zone)?;
-    let is_continuous = matches!(mode, Mode::Continuous(_));
     let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(DEFAULT_MAX_GROUPS);
-    let mut output = output::read(table, name, &reading, is_continuous, zone)?;
+    let mut output = output::read(table, name, &reading, &mode, zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
     Ok(Aggregate {
@@ -79,12 +82,40 @@ pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
     })
 }
 
+/// With `interpolate` or `revise_for`, a window's groups are not published together.
+fn check_waiting(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    const TOGETHER: &[&str] = &["emit_every", "sort", "limit", "nest"];
+    let Some(windows) = aggregate.windows() else { return Ok(()) };
+    if aggregate.calculation.counter.interpolates {
+        table.refuse(TOGETHER, "beside interpolate")?;
+        table.refuse(if windows.revise_for.is_some() { &["revise_for"] } else { &[] }, "beside interpolate")?;
+    }
+    if windows.revise_for.is_some() {
+        table.refuse(TOGETHER, "beside revise_for")?;
+        table.refuse(if aggregate.output.mergeable { &["mergeable"] } else { &[] }, "beside revise_for")?;
+        if let Some(field) = aggregate.calculation.find(Statistic::holds_values) {
+            table.refuse(&["revise_for"], &format!("beside {}", field.statistic.name))?;
+        }
+    }
+    let mut on_arrival = aggregate.pipeline.iter().flat_map(|pipeline| &pipeline.stages);
+    if !windows.further.is_empty() && on_arrival.any(|stage| matches!(stage, Stage::Limit(_))) {
+        let problem = "a $limit before $sort or $group counts in one window, and not in several";
+        return Err(table.fault("period", problem, "give each period an aggregate of its own"));
+    }
+    Ok(())
+}
+
 /// The default `forget_after`.
 fn usual_silence(mode: &Mode, calculation: &Calculation) -> Option<Millis> {
     // A meter that is forgotten loses its baseline, and a slow sensor would never fill its batch.
     let is_patient = matches!(mode, Mode::Count(_)) || calculation.find(Statistic::reads_counter).is_some();
     let silence = if is_patient { 90 * DAY } else { 48 * HOUR };
-    (!matches!(mode, Mode::Continuous(_))).then_some(silence.max(calculation.max_hold.unwrap_or(0)))
+    let of_windows = match mode {
+        Mode::Time(windows) => windows.periods().fold(0, |most, period| most.max(2 * period.length())),
+        Mode::Count(_) => 0,
+        Mode::Continuous(_) => return None,
+    };
+    Some(silence.max(of_windows).max(calculation.max_hold.unwrap_or(0)))
 }
 
 fn query(

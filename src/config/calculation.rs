@@ -38,34 +38,46 @@ pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> 
     if calculation.find(Statistic::is_list).is_none() {
         refuse_max_values(table)?;
     }
-    let positive = |setting: Setting<'_>| {
-        if setting.text().is_ok_and(|text| text.eq_ignore_ascii_case("off")) {
-            return Ok(None);
-        }
-        let number = setting.as_number().filter(|number| *number > 0.0);
-        number.map(Some).ok_or_else(|| {
-            setting.fault("it is not a number above 0", "give the largest true rise between two samples")
-        })
-    };
     let max_hold = table.read("max_hold", |most| most.duration_or_off(SECOND..=LONGEST_DURATION))?;
     Ok(Calculation {
         decimals: table.read("decimals", |decimals| decimals.whole(0..=15))?.map(|decimals| decimals as u8),
         max_hold: max_hold.unwrap_or(Some(2 * HOUR)),
+        holds_retained: table.flag("hold_retained", false)?,
         counter: CounterRules {
             resets: table.flag("counter_resets", false)?,
-            max_increase: table.read("max_increase", positive)?.flatten(),
+            max_increase: positive(table, "max_increase", "give the largest true rise between two samples")?,
+            wraps: positive(table, "counter_wraps", "give the size of the counter's range, such as 65536 for 16 bits")?,
+            interpolates: table.flag("interpolate", false)?,
         },
         ..calculation
     })
 }
 
+/// `None` for `"off"`.
+fn positive(table: &Table<'_>, key: &str, fix: &str) -> Result<Option<f64>, Fault> {
+    let setting = table.get(key).filter(|setting| !setting.text().is_ok_and(|text| text.eq_ignore_ascii_case("off")));
+    let number = |setting: Setting<'_>| {
+        setting
+            .as_number()
+            .filter(|number| *number > 0.0)
+            .ok_or_else(|| setting.fault("it is not a number above 0", fix))
+    };
+    setting.map(number).transpose()
+}
+
 /// Refuses the settings of statistics that `calculation` does not have.
 pub fn refuse_unused(table: &Table<'_>, calculation: &Calculation) -> Result<(), Fault> {
     if calculation.find(Statistic::holds_values).is_none() {
-        table.refuse(&["max_hold"], "without time_weighted_average or integral")?;
+        table.refuse(&["hold_retained"], "without time_weighted_average or integral")?;
+        if !table.flag("interpolate", false)? {
+            table.refuse(&["max_hold"], "without time_weighted_average, integral or interpolate")?;
+        }
     }
     if calculation.find(Statistic::reads_counter).is_none() {
-        table.refuse(&["counter_resets", "max_increase"], "without the statistic increase")?;
+        table.refuse(
+            &["counter_resets", "max_increase", "counter_wraps", "interpolate"],
+            "without the statistic increase",
+        )?;
     }
     if !calculation.fields.iter().any(Field::is_rounded) {
         table.refuse(&["decimals"], "without a statistic that has decimals")?;

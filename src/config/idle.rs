@@ -4,7 +4,11 @@
 
 use super::{error::Fault, mode, names, table::Table};
 use crate::{
-    model::{text::Quoted, time::spell, topic::Filter},
+    model::{
+        text::Quoted,
+        time::{Millis, Zone, spell},
+        topic::Filter,
+    },
     plan::{
         Aggregate, DEFAULT_MAX_GROUPS, Format, Mode, Operand, Order, Rhythm, Selector, Sources, Statistic, Values, own,
     },
@@ -67,6 +71,14 @@ impl Warnings<'_> {
 
     fn of_reading(&mut self) {
         let Aggregate { reading, filter, .. } = self.aggregate;
+        let is_dsmr = reading.time.iter().flat_map(|time| &time.format).any(|format| format.is_dsmr());
+        if is_dsmr && matches!(self.aggregate.output.zone, Zone::Fixed(_)) {
+            self.warn(
+                "time_format",
+                "timezone has no summer time",
+                "set it to the meter's, such as \"Europe/Amsterdam\"",
+            );
+        }
         let reads_only_numbers = matches!(reading.format, Format::Senml | Format::Sparkplug)
             && matches!(&reading.values, Values::One(path) if path.as_str() == "value");
         let maps_text = reading.numbers.words.iter().any(|(word, _)| !["true", "false"].contains(&word.as_str()));
@@ -103,16 +115,15 @@ impl Warnings<'_> {
             return;
         };
         let problem = format!("a group is forgotten after {} of silence, before this can apply", spell(*silence));
-        let pane = if let Rhythm::Sliding { every, .. } | Rhythm::Progress(every) = &windows.rhythm {
-            every
-        } else {
-            &windows.schedule
+        let pane = match &windows.rhythm {
+            Rhythm::Sliding { every, .. } | Rhythm::Progress(every) => every.interval,
+            Rhythm::Once => windows.schedules().fold(Millis::MAX, |least, schedule| least.min(schedule.interval)),
         };
-        if windows.publish_empty && *silence <= pane.interval {
+        if windows.publish_empty && *silence <= pane {
             self.warn("ignore_empty_measurements", &problem, "raise forget_after");
         }
         let holds = calculation.find(Statistic::holds_values).is_some();
-        if holds && calculation.max_hold.is_some_and(|most| most > windows.schedule.interval.max(*silence)) {
+        if holds && calculation.max_hold.is_some_and(|most| most > windows.longest().max(*silence)) {
             self.warn("max_hold", &problem, "raise forget_after");
         }
     }
@@ -138,6 +149,7 @@ impl Warnings<'_> {
                 Some(header) => {
                     header.iter().any(|moved| names::head(moved) == names::head(path))
                         || [own::TIMESTAMP, own::PART, own::PARTS].contains(&path.as_str())
+                        || [own::PERIOD, own::SHIFT].contains(&path.as_str()) && aggregate.owns(path.as_str())
                 }
                 None => names::may_exist(aggregate, path),
             };

@@ -73,6 +73,18 @@ pub const AGGREGATE: &[&str] = &[
     "emit_every",
     "progress_every",
     "mergeable",
+    "period",
+    "day_starts",
+    "week_starts",
+    "month_starts",
+    "year_starts",
+    "shifts",
+    "window_includes",
+    "revise_for",
+    "counter_wraps",
+    "interpolate",
+    "hold_retained",
+    "ignore_repeats",
 ];
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.

@@ -19,6 +19,7 @@ mod monitoring;
 mod names;
 mod output;
 mod pattern;
+mod period;
 mod pipeline;
 mod projection;
 mod reading;

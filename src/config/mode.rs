@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::{
     condition,
     error::Fault,
+    period,
     setting::{LONGEST_DURATION, Setting},
     table::Table,
 };
@@ -18,8 +19,20 @@ use crate::{
 
 const INTERVALS: RangeInclusive<Millis> = SECOND..=DAY;
 const DEFAULT_INTERVAL: Millis = 30 * SECOND;
+const PERIOD_FIX: &str = "use period = \"week\", \"month\", \"quarter\" or \"year\" in its place";
 const DEFAULT_COUNT: u64 = 100;
-const TIME_MODE_ONLY: &[&str] = &["emit_every", "progress_every", "grace", "sort", "limit", "nest"];
+const TIME_MODE_ONLY: &[&str] = &[
+    "emit_every",
+    "progress_every",
+    "grace",
+    "sort",
+    "limit",
+    "nest",
+    "period",
+    "window_includes",
+    "revise_for",
+    "interpolate",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -34,28 +47,51 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
     let interval = table.read("sample_interval", sample_interval)?.unwrap_or(DEFAULT_INTERVAL);
     let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(DEFAULT_COUNT);
     let publish_empty = !table.flag("ignore_empty_measurements", true)?;
-    let schedule = Schedule { interval, zone: zone.clone() };
+    let schedule = Schedule::every(interval, zone);
     if kind != Kind::Continuous {
         table.refuse(&["record_key", "delete_when"], "unless sample_mode is \"continuous\"")?;
     }
     if kind == Kind::Time {
-        let usual_grace = if reading.time.is_some() { (interval / 10).clamp(5 * SECOND, 5 * MINUTE) } else { 0 };
-        let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
-        return Ok(Mode::Time(Windows { rhythm: rhythm(table, &schedule)?, schedule, publish_empty, grace }));
+        return windows(table, reading, schedule, publish_empty).map(Mode::Time);
     }
     let when = if kind == Kind::Count { "in count mode" } else { "in continuous mode" };
     table.refuse(TIME_MODE_ONLY, when)?;
+    table.refuse(period::BOUNDS, when)?;
     if publish_empty {
         table.refuse(&["ignore_empty_measurements"], when)?;
     }
     if kind == Kind::Count {
         return table.refuse(&["pipeline"], when).map(|()| Mode::Count(count));
     }
-    table.refuse(&["time_property"], when)?;
+    table.refuse(&["time_property", "ignore_repeats"], when)?;
     let record_key = table.read("record_key", |paths| paths.distinct_list(Setting::path))?.ok_or_else(|| {
         table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
     })?;
     Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when: table.read("delete_when", condition::read)? }))
+}
+
+/// `plain` is that of `sample_interval`.
+fn windows(table: &Table<'_>, reading: &Reading, plain: Schedule, publish_empty: bool) -> Result<Windows, Fault> {
+    let mut periods = period::read(table)?.into_iter().map(|period| Schedule::of(period, &plain.zone));
+    let (first, further) = (periods.next(), periods.collect());
+    if first.is_some() {
+        table.refuse(&["sample_interval", "emit_every"], "beside period")?;
+    }
+    let usual_grace = match (&reading.time, &first) {
+        (None, _) => 0,
+        (Some(_), None) => (plain.interval / 10).clamp(5 * SECOND, 5 * MINUTE),
+        (Some(_), Some(_)) => 5 * MINUTE,
+    };
+    let grace = table.read("grace", |grace| grace.duration(0..=LONGEST_DURATION))?.unwrap_or(usual_grace);
+    let revise_for = table.read("revise_for", |length| length.duration_or_off(SECOND..=LONGEST_DURATION))?.flatten();
+    if revise_for.is_some_and(|length| length <= grace) {
+        let problem = format!("windows stay open for longer anyway, as grace is {}", spell(grace));
+        return Err(table.fault("revise_for", &problem, "lengthen it, or shorten grace"));
+    }
+    let includes_end = table.read("window_includes", |bound| bound.choice(&[("start", false), ("end", true)]))?;
+    let (schedule, includes_end) = (first.unwrap_or(plain), includes_end.unwrap_or(false));
+    let windows = Windows { schedule, further, publish_empty, rhythm: Rhythm::Once, grace, includes_end, revise_for };
+    Ok(Windows { rhythm: rhythm(table, &windows)?, ..windows })
 }
 
 /// Whether `sample_interval` or `sample_count` is as it would be if it were not set.
@@ -66,9 +102,10 @@ pub fn has_default(table: &Table<'_>, key: &str) -> bool {
     })
 }
 
-fn rhythm(table: &Table<'_>, window: &Schedule) -> Result<Rhythm, Fault> {
+fn rhythm(table: &Table<'_>, windows: &Windows) -> Result<Rhythm, Fault> {
     const MAX_PANES: Millis = 1440;
-    let schedule = |setting: Setting<'_>| Ok(Schedule { interval: setting.duration(INTERVALS)?, ..window.clone() });
+    let window = &windows.schedule;
+    let schedule = |setting: Setting<'_>| Ok(Schedule::every(setting.duration(INTERVALS)?, &window.zone));
     if let Some(every) = table.read("emit_every", schedule)? {
         table.refuse(&["progress_every"], "beside emit_every")?;
         return match (window.interval / every.interval, window.interval % every.interval) {
@@ -83,17 +120,30 @@ fn rhythm(table: &Table<'_>, window: &Schedule) -> Result<Rhythm, Fault> {
     }
     match table.read("progress_every", schedule)? {
         None => Ok(Rhythm::Once),
-        Some(every) if every.interval < window.interval => Ok(Rhythm::Progress(every)),
+        Some(every) if every.interval < windows.longest() => Ok(Rhythm::Progress(every)),
+        Some(every) if window.period.is_some() && windows.schedules().any(|it| divides(&every, it)) => {
+            Ok(Rhythm::Progress(every))
+        }
         Some(_) => {
-            Err(table.fault("progress_every", "it is not shorter than sample_interval", "shorten it, or remove it"))
+            let length = if window.period.is_some() { "period" } else { "sample_interval" };
+            Err(table.fault("progress_every", &format!("it is not shorter than {length}"), "shorten it, or remove it"))
         }
     }
 }
 
+/// Whether an end of `every` lies inside a window, as midnight does in a day from 06:00.
+fn divides(every: &Schedule, window: &Schedule) -> bool {
+    window.end_after(every.end_after(0) - 1) != every.end_after(0)
+}
+
 fn sample_interval(setting: Setting<'_>) -> Result<Millis, Fault> {
     match setting.as_integer() {
+        None if setting.duration(DAY + 1..=Millis::MAX).is_ok() => Err(setting.fault("it is over 24h", PERIOD_FIX)),
         None => setting.duration(INTERVALS),
         Some(millis) if INTERVALS.contains(&millis) => Ok(millis),
+        Some(millis) if millis > DAY => {
+            Err(setting.fault("a bare number is milliseconds, and this is over 24h", PERIOD_FIX))
+        }
         Some(millis) => {
             let meant = if (1..SECOND).contains(&millis) { millis * SECOND } else { 30 * SECOND };
             let fix = format!("write a duration from \"1s\" to \"24h\", such as \"{}\"", spell(meant));

@@ -77,7 +77,9 @@ fn check_headers(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> 
         key != own::DELETED && aggregate.own_fields().any(|field| field.role == Role::Apart && field.key == key)
     };
     let moved_up = outermost.group_by.iter().map(head).find(|key| numbers_parts(key));
-    let list = Some(head(&outermost.into)).filter(|key| *key == own::TIMESTAMP || numbers_parts(key));
+    let list = Some(head(&outermost.into)).filter(|key| {
+        *key == own::TIMESTAMP || numbers_parts(key) || [own::PERIOD, own::SHIFT].contains(key) && aggregate.owns(key)
+    });
     list.or(moved_up).map_or(Ok(()), |key| Err(table.fault("nest", &overwritten(key), "choose another name")))
 }
 

@@ -8,22 +8,22 @@ use crate::{
         template::{DEFAULT_NAME, Template},
         time::Zone,
     },
-    plan::{Format, Keep, Output, Reading, Values},
+    plan::{Format, Keep, Mode, Output, Reading, Values},
 };
 
-pub fn read(
-    table: &Table<'_>,
-    name: &str,
-    reading: &Reading,
-    is_continuous: bool,
-    zone: Zone,
-) -> Result<Output, Fault> {
+pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone: Zone) -> Result<Output, Fault> {
+    let is_continuous = matches!(mode, Mode::Continuous(_));
+    let periods = if let Mode::Time(windows) = mode { windows.periods().count() } else { 0 };
+    let include_start = table.flag("include_start", periods > 0)?;
+    if periods > 0 && !include_start {
+        table.refuse(&["include_start"], "beside period, whose results always have start")?;
+    }
     let fix = "write a topic, such as \"aggregates/{name}\"";
     let topic = table.read("publish", |topic| topic.parsed(fix, |text| Template::parse(text, name)))?;
     let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
     let nest = table.read("nest", arrangement::nest)?;
     let is_per_group = nest.is_none() && (is_continuous || table.get("pipeline").is_none());
-    let default = |has_field| default_topic(name, is_per_group, has_field);
+    let default = |has_field| default_topic(name, is_per_group, periods > 1, has_field);
     Ok(Output {
         field_topic: (topic.is_none() && reading.format == Format::Mergeable).then(|| default(true)),
         topic: topic.unwrap_or_else(|| default(matches!(reading.values, Values::Many(_)))),
@@ -35,16 +35,17 @@ pub fn read(
         retain: table.flag("retain", is_continuous)?,
         target: table.read("target_property", target)?.flatten(),
         keep: table.read("keep_properties", keep)?.unwrap_or(Keep::Everything),
-        include_start: table.flag("include_start", false)?,
+        include_start,
         zone,
     })
 }
 
-fn default_topic(name: &str, is_per_group: bool, has_field: bool) -> Template {
+fn default_topic(name: &str, is_per_group: bool, has_periods: bool, has_field: bool) -> Template {
     let levels = [
         ("aggregates", true),
         ("/{aggregate}", name != DEFAULT_NAME || !is_per_group),
         ("/{name}", is_per_group),
+        ("/{period}", has_periods),
         ("/{field}", is_per_group && has_field),
     ];
     let text: String = levels.into_iter().filter_map(|(level, is_there)| is_there.then_some(level)).collect();

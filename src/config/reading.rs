@@ -19,6 +19,8 @@ const NOT_FOR_RESULTS: &[&str] = &[
     "time_property",
     "time_format",
     "unwind",
+    "ignore_repeats",
+    "window_includes",
     "calculate",
     "pipeline",
 ];
@@ -50,6 +52,7 @@ pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
             decimal_comma: table.flag("decimal_comma", false)?,
         },
         time: sample_time(table, format)?,
+        ignore_repeats: table.read("ignore_repeats", |within| within.duration_or_off(1..=LONGEST_DURATION))?.flatten(),
     })
 }
 
@@ -116,7 +119,9 @@ fn words(setting: Setting<'_>) -> Result<Vec<(String, f64)>, Fault> {
 fn sample_time(table: &Table<'_>, format: Format) -> Result<Option<SampleTime>, Fault> {
     let of_results = (format == Format::Mergeable).then(|| Path::new("timestamp"));
     let Some(path) = table.read("time_property", Setting::optional_path)?.flatten().or(of_results) else {
-        return table.refuse(&["time_format", "max_ahead", "grace"], "without time_property").map(|()| None);
+        return table
+            .refuse(&["time_format", "max_ahead", "grace", "revise_for"], "without time_property")
+            .map(|()| None);
     };
     let pattern =
         |setting: Setting<'_>| setting.parsed("write a strftime pattern, such as \"%d.%m.%Y %H:%M:%S\"", Pattern::new);

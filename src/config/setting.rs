@@ -92,6 +92,12 @@ impl<'a> Setting<'a> {
         self.value.get_ref().as_str().ok_or_else(|| self.fault("it must be text", "give one value, in quotes"))
     }
 
+    /// Text, or what was written for one of TOML's own times.
+    pub fn clock_time(self) -> Option<&'a str> {
+        let value = self.value.get_ref();
+        value.as_str().or_else(|| value.as_datetime().and_then(|_| self.source.get(self.value.span())))
+    }
+
     /// Text of which `parse` makes sense.
     pub fn parsed<T>(self, fix: &str, parse: impl FnOnce(&'a str) -> Result<T, &'static str>) -> Result<T, Fault> {
         parse(self.text()?).map_err(|problem| self.fault(problem, fix))

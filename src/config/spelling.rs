@@ -9,7 +9,12 @@ pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Opt
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let is_part = word.len() > 3 && candidate.contains(&word);
-        strsim::jaro_winkler(&word, &candidate).max(if is_part { 0.85 } else { 0.0 })
+        let is_word = candidate.split('_').any(|part| part == word);
+        strsim::jaro_winkler(&word, &candidate).max(if is_part {
+            0.85 + f64::from(u8::from(is_word)) / 20.0
+        } else {
+            0.0
+        })
     };
     let scored = candidates.map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score > 0.8).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)

@@ -9,7 +9,9 @@ use crate::{
 };
 
 const MAX_PATH_CHARS: usize = 64;
-const MAX_LEAVES: usize = 64;
+const MAX_LEAVES: usize = 1024;
+const MAX_PARTS: usize = 64;
+const MAX_LEAVES_IN_ALL: usize = 320_000;
 const MAX_DOCUMENTS: usize = 5000;
 
 /// How a payload holds its messages.
@@ -18,6 +20,8 @@ pub enum Layout {
     Plain,
     /// One for each element of the array at this path.
     Unwound(String),
+    /// Each key names a device, and holds a list of its messages, as from a ThingsBoard gateway.
+    ByDevice,
     Senml,
     OpcUa,
 }
@@ -52,6 +56,13 @@ pub fn layout(topic: &Topic) -> Layout {
         return Layout::OpcUa;
     }
     let is_list_of_objects = |json: &Json<'_>| json.items().and_then(|items| items.first()?.entries()).is_some();
+    let is_of_device = |(_, list): &(_, Json<'_>)| {
+        let has_values = list.items().and_then(|items| items.first()?.member("values")?.entries()).is_some();
+        has_values || is_list_of_objects(list) && topic.name.ends_with("gateway/telemetry")
+    };
+    if json.entries().is_some_and(|entries| !entries.is_empty() && entries.iter().all(is_of_device)) {
+        return Layout::ByDevice;
+    }
     let list = json.entries().unwrap_or_default().iter().find(|(key, value)| is_path(key) && is_list_of_objects(value));
     list.map_or(Layout::Plain, |(key, _)| Layout::Unwound(key.to_string()))
 }
@@ -68,11 +79,17 @@ pub fn of<'a>(topics: &[&'a Topic]) -> Vec<Document<'a>> {
         });
         of_message.take(share)
     };
-    topics.iter().flat_map(of_topic).take(MAX_DOCUMENTS).collect()
+    let mut leaves = 0;
+    let fits = |document: &Document<'_>| {
+        leaves += document.leaves.len();
+        leaves <= MAX_LEAVES_IN_ALL
+    };
+    topics.iter().flat_map(of_topic).take(MAX_DOCUMENTS).take_while(fits).collect()
 }
 
 fn parts(mut json: Json<'_>, layout: &Layout) -> Vec<BTreeMap<String, Json<'static>>> {
     let (path, list) = match layout {
+        Layout::ByDevice => ("", by_device(&std::mem::take(&mut json))),
         Layout::Unwound(path) => (path.as_str(), json.remove(path).unwrap_or_default()),
         _ => ("", std::mem::take(&mut json)),
     };
@@ -82,7 +99,18 @@ fn parts(mut json: Json<'_>, layout: &Layout) -> Vec<BTreeMap<String, Json<'stat
         flatten(&json, "", &mut leaves);
         leaves
     };
-    list.items().unwrap_or(std::slice::from_ref(&list)).iter().take(MAX_LEAVES).map(part).collect()
+    list.items().unwrap_or(std::slice::from_ref(&list)).iter().take(MAX_PARTS).map(part).collect()
+}
+
+/// As `unwind = ["*", "value"]` gives them.
+fn by_device<'a>(json: &Json<'a>) -> Json<'a> {
+    let messages = json.entries().unwrap_or_default().iter().flat_map(|(device, list)| {
+        let message = |item: &Json<'a>| {
+            Json::Object(vec![("key".into(), Json::Text(device.clone())), ("value".into(), item.clone())])
+        };
+        list.items().unwrap_or_default().iter().map(message)
+    });
+    Json::Array(messages.collect())
 }
 
 fn flatten(json: &Json<'_>, path: &str, leaves: &mut BTreeMap<String, Json<'static>>) {

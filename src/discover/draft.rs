@@ -1,21 +1,26 @@
 //! One proposed aggregate, and its text. What was heard reaches the file only as a TOML string or an escaped comment.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use super::{
+    documents::is_path,
     properties::Time,
     survey::Topic,
-    trial::{EACH_SAMPLE, Trial},
+    trial::{Counter, EACH_SAMPLE, Trial},
 };
 use crate::{
     config::Config,
     model::text::{Quoted, counted, excerpt},
-    plan::Route,
+    plan::{Route, Values},
 };
 
 const MAX_LINE_CHARS: usize = 100;
+/// No other name has a dot.
+const TOTALS_SUFFIX: &str = ".totals";
+const TOTALS: &str = "keep_properties = false\nperiod = [\"day\", \"month\"]\ntimezone = \"local\"\nstatistics = \"increase\"\n\
+                      progress_every = \"15m\"\n";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Draft<'a> {
     pub name: String,
     /// Escaped already.
@@ -24,6 +29,8 @@ pub struct Draft<'a> {
     pub exclude: Vec<String>,
     /// Lines of TOML that say how messages are read.
     pub settings: String,
+    /// The entries of `match`, in TOML.
+    pub conditions: Vec<String>,
     pub time: Option<Time>,
     /// How many levels of a group's name stand for the device, if not all.
     pub device_levels: Option<usize>,
@@ -93,21 +100,44 @@ impl<'a> Draft<'a> {
             text += &setting("time_property", &[path]);
         }
         text += "keep_properties = false\nsample_interval = \"30s\"\n";
-        if let Some(counter) = trial.counters.first() {
-            let others = if trial.counters.len() > 1 {
-                format!(" (so do {} more)", trial.counters.len() - 1)
-            } else {
-                String::new()
-            };
-            text += &format!("# {} looks like a counter{others}. For its rise in each window:\n", Quoted(counter));
+        let (meters, others): (Vec<_>, Vec<_>) = trial.counters.iter().partition(|counter| counter.is_named);
+        if let Some(counter) = others.first() {
+            text += &format!("# {} looks like a counter. For its rise in each window:\n", Quoted(&counter.label));
             text += "# statistics = [\"increase\"]\n";
         }
-        text
+        text + &self.totals(&meters).unwrap_or_default()
+    }
+
+    /// A second aggregate, for what `meters` count by day and month.
+    fn totals(&self, meters: &[&Counter]) -> Option<String> {
+        let first = meters.first()?;
+        let mut totals = Draft { name: self.name.clone() + TOTALS_SUFFIX, ..self.clone() };
+        let reading = self.config("")?.plan.aggregates.remove(0).reading;
+        if matches!(reading.values, Values::Many(_)) {
+            let fields: Vec<_> = meters.iter().map(|meter| &meter.label).filter(|label| is_path(label)).collect();
+            let exists = |field: &&String| format!("{{ {} = {{ exists = true }} }}", string(field));
+            totals.conditions.push(format!("or = [{}]", fields.iter().map(exists).collect::<Vec<_>>().join(", ")));
+            // It is the last of the settings.
+            totals.settings.truncate(self.settings.find("value_property")?);
+            totals.settings += &setting("value_property", &Some(fields).filter(|fields| !fields.is_empty())?);
+        } else if !first.sources.is_empty() {
+            let sources: BTreeSet<_> = meters.iter().flat_map(|meter| &meter.sources).map(|it| string(it)).collect();
+            let (path, sources) =
+                (string(reading.sources.paths().last()?.as_str()), Vec::from_iter(sources).join(", "));
+            totals.conditions.push(format!("{path} = {{ in = [{sources}] }}"));
+        }
+        totals.try_out()?.example?;
+        let time =
+            self.time.iter().filter(|time| time.doubt.is_none()).map(|time| setting("time_property", &[&time.path]));
+        let title = format!("\n# {} looks like a meter. Its use by day and by month:\n", Quoted(&first.label));
+        Some(title + &totals.table() + &time.collect::<String>() + TOTALS)
     }
 
     fn table(&self) -> String {
         let settings = self.settings.lines().map(|line| format!("{line}\n")).collect();
         let head = [setting("name", &[&self.name]), setting("subscribe", &self.subscribe)];
-        ["[[aggregate]]\n".into(), head.concat(), setting("exclude", &self.exclude), settings].concat()
+        let conditions = self.conditions.join(", ");
+        let filter = if conditions.is_empty() { conditions } else { format!("match = {{ {conditions} }}\n") };
+        ["[[aggregate]]\n".into(), head.concat(), setting("exclude", &self.exclude), settings, filter].concat()
     }
 }

@@ -18,6 +18,7 @@ struct Family {
     subscribe: &'static [&'static str],
     exclude: &'static [&'static str],
     settings: &'static str,
+    conditions: &'static [&'static str],
     /// Finds `value_property`, where `settings` cannot fix it.
     values: Option<FindValues>,
     /// Where its messages may have their time.
@@ -34,6 +35,7 @@ const PLAIN: Family = Family {
     subscribe: &[],
     exclude: &[],
     settings: "",
+    conditions: &[],
     values: None,
     time: None,
     device_levels: None,
@@ -77,9 +79,9 @@ const FAMILIES: &[Family] = &[
         title: "Shelly",
         subscribe: &["+/events/rpc"],
         settings: r#"unwind = "params.*"
-match = { "params.key" = { regex = ":" } }
 source_property = ["src", "params.key"]
 "#,
+        conditions: &[r#""params.key" = { regex = ":" }"#],
         values: Some(shelly_values),
         device_levels: Some(1),
         ..PLAIN
@@ -152,6 +154,7 @@ impl Family {
             subscribe: texts(self.subscribe),
             exclude: texts(self.exclude),
             settings: self.settings.into(),
+            conditions: texts(self.conditions),
             device_levels: self.device_levels,
             ..Draft::default()
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     documents::{self, Document, Layout},
-    draft::{Draft, setting},
+    draft::{Draft, setting, string},
     properties,
     survey::Topic,
 };
@@ -60,8 +60,11 @@ pub fn drafts<'a>(topics: &[&'a Topic]) -> Vec<Draft<'a>> {
         let values = properties::values(&documents, &[]);
         let is_known = matches!(layout, Layout::Senml | Layout::OpcUa);
         // The sender's name makes a kind of message, but a name in a list of readings does not.
-        let sender =
-            if is_known { None } else { properties::identity(&documents[..documents.len().min(1)], false).pop() };
+        let sender = if is_known || layout == Layout::ByDevice {
+            None
+        } else {
+            properties::identity(&documents[..documents.len().min(1)], false).pop()
+        };
         let bundle = Bundle::of(topic, layout.clone());
         let kind = (layout, bundle.levels.len(), sender);
         (is_known || !values.is_empty()).then_some(((kind, bundle.levels[0]), bundle))
@@ -118,6 +121,7 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
     let topics_differ = levels.contains(&None);
     let identity = match layout {
         Layout::Senml => vec!["name".into()],
+        Layout::ByDevice => vec!["key".into()],
         Layout::OpcUa => vec!["PublisherId".into(), "Messages.DataSetWriterId".into()],
         _ => properties::identity(&documents, topics_differ),
     };
@@ -140,6 +144,7 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
         Layout::Senml => setting("format", &["senml"]),
         Layout::OpcUa => setting("unwind", &["Messages", "Messages.Payload"]),
         Layout::Unwound(path) => setting("unwind", &[path]),
+        Layout::ByDevice => setting("unwind", &["*", "value"]),
         Layout::Plain => String::new(),
     };
     let (title, values, time) = match layout {
@@ -153,6 +158,10 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
         title,
         subscribe: vec![pattern],
         settings: reading + &setting("source_property", &sources) + &setting("value_property", &values),
+        conditions: properties::quality_flag(&documents)
+            .map(|flag| format!("{} = true", string(flag)))
+            .into_iter()
+            .collect(),
         time,
         topics,
         ..Draft::default()

@@ -67,6 +67,7 @@ const STATES: &[&str] = &["state", "status", "mode", "unit", "units", "quality",
 /// Well within the default `grace`.
 const PUNCTUAL: Millis = 3 * SECOND;
 
+#[derive(Clone)]
 pub struct Time {
     pub path: String,
     /// Why it is not used, if it is not.
@@ -157,14 +158,16 @@ pub fn values(documents: &[Document<'_>], identity: &[String]) -> Vec<String> {
         return found.into_keys().map(String::from).collect();
     }
     let not_numbers = found.into_iter().filter(|(path, is_text)| *is_text && is_path(path)).map(|(path, _)| path);
-    ["*"].into_iter().chain(not_numbers.take(MAX_LISTED)).map(String::from).collect()
+    ["*"].into_iter().chain(not_numbers).map(String::from).collect()
 }
 
 /// The path of each reading, and whether it ever came as something other than a JSON number.
 pub fn readings<'d>(documents: &'d [Document<'_>], identity: &[String]) -> BTreeMap<&'d str, bool> {
-    let mut found: BTreeMap<&str, bool> = BTreeMap::new();
+    let (mut found, flag): (BTreeMap<&str, bool>, _) = (BTreeMap::new(), quality_flag(documents));
     for document in documents {
-        for (path, value) in document.leaves.iter().filter(|(path, _)| !identity.contains(path)) {
+        for (path, value) in
+            document.leaves.iter().filter(|(path, _)| !identity.contains(path) && flag != Some(path.as_str()))
+        {
             let is_label = rank(path, IDENTITIES).is_some() && value.as_f64().is_none_or(|it| it.fract() == 0.0);
             let is_named_time = rank(path, &["time", "timestamp", "ts"]).is_some() || path.ends_with("_ts");
             let is_time = is_named_time || document.time(path).is_some();
@@ -174,6 +177,12 @@ pub fn readings<'d>(documents: &'d [Document<'_>], identity: &[String]) -> BTree
         }
     }
     found
+}
+
+/// A property that says whether the reading beside it is good, as Kepware's `q` does.
+pub fn quality_flag<'d>(documents: &'d [Document<'_>]) -> Option<&'d str> {
+    let is_flag = |path: &&str| documents.iter().all(|it| matches!(it.leaves.get(*path), None | Some(Json::Bool(_))));
+    common_paths(documents).into_iter().filter(|path| rank(path, &["q", "quality", "good"]).is_some()).find(is_flag)
 }
 
 pub fn time(documents: &[Document<'_>]) -> Option<Time> {

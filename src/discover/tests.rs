@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use proptest::prelude::*;
@@ -44,6 +44,8 @@ fn discovered(traffic: &Traffic) -> String {
 struct Run {
     /// The topic of each result without its first level, and its count.
     results: Vec<String>,
+    /// The same for totals, with their increase.
+    totals: BTreeSet<String>,
     rejections: Vec<String>,
 }
 
@@ -52,7 +54,11 @@ impl Sink for Run {
         let mut room = Vec::new();
         let result = result.render(&mut room);
         let payload = Json::parse_own(str::from_utf8(result.payload).unwrap());
-        self.results.push(format!("{} {}", &result.topic["aggregates/".len()..], payload.member("count").unwrap()));
+        let topic = &result.topic["aggregates/".len()..];
+        match payload.member("count") {
+            Some(count) => self.results.push(format!("{topic} {count}")),
+            None => drop(self.totals.insert(format!("{topic} {}", payload.member("increase").unwrap()))),
+        }
     }
 
     fn outcome(&mut self, _: usize, outcome: Outcome) {
@@ -74,7 +80,7 @@ fn run(text: &str, traffic: &Traffic) -> Run {
 #[track_caller]
 fn assert_gives(traffic: &Traffic, expected: &[&str]) -> String {
     let text = discovered(traffic);
-    let Run { results, rejections } = run(&text, traffic);
+    let Run { results, rejections, .. } = run(&text, traffic);
     assert_eq!(results, expected, "{text}");
     assert_eq!(rejections, [""; 0], "{text}");
     text
@@ -120,8 +126,8 @@ fn a_mixed_home_gives_results_for_each_device_apart() {
         ],
     );
     assert_eq!(text.matches("2 devices seen").count(), 4, "{text}");
-    assert_eq!(text.matches("looks like a counter").count(), 1, "{text}");
-    assert!(text.contains("# \"ENERGY.Total\" looks like a counter"), "{text}");
+    assert_eq!(text.matches("looks like a meter").count(), 1, "{text}");
+    assert!(text.contains("# \"ENERGY.Total\" looks like a meter"), "{text}");
 }
 
 #[test]
@@ -151,7 +157,7 @@ fn every_family_in_the_docs_gives_results() {
     let together = (families.concat(), devices.concat());
     for (traffic, devices) in families.into_iter().zip(devices.map(Vec::from)).chain([together]) {
         let text = discovered(&traffic);
-        let Run { results, rejections } = run(&text, &traffic);
+        let Run { results, rejections, .. } = run(&text, &traffic);
         assert!(devices.iter().all(|device| results.iter().any(|it| it.contains(device))), "{results:?}\n{text}");
         assert_eq!(rejections, [""; 0], "{text}");
     }
@@ -209,7 +215,7 @@ fn ids_are_neither_averaged_nor_taken_from_the_message() {
         ("meters", r#"{"serial":1065,"kwh":0.5,"minute_ts":1773130500}"#),
     ]);
     let text = assert_gives(&senders, &["domoticz/65 1", "domoticz/66 1", "meters/1065 1", "site/a 1", "site/b 1"]);
-    assert!(text.contains("# \"kwh\" looks like a counter"), "{text}");
+    assert!(text.contains("# \"kwh\" looks like a meter"), "{text}");
 }
 
 #[test]
@@ -266,4 +272,48 @@ proptest! {
         prop_assert_eq!(config.mqtt, parse("").mqtt);
         prop_assert_eq!(config.plan.aggregates.len(), text.matches("\n[[aggregate]]\n").count().max(1));
     }
+}
+
+#[test]
+fn a_meter_gets_totals_by_day_and_month_and_its_neighbours_do_not() {
+    let meters = traffic([
+        ("tele/plug/SENSOR", r#"{"ENERGY":{"Total":4,"Power":80}}"#),
+        ("tele/plug/SENSOR", r#"{"ENERGY":{"Total":6,"Power":90}}"#),
+        ("shed/sensor/lux/state", "12"),
+        ("shed/sensor/water_total/state", "100"),
+        ("shed/sensor/water_total/state", "103"),
+    ]);
+    let expected = [
+        "esphome.totals/shed/water_total/day 3.0",
+        "esphome.totals/shed/water_total/month 3.0",
+        "tasmota.totals/plug/day 2.0",
+        "tasmota.totals/plug/month 2.0",
+    ];
+    assert_eq!(Vec::from_iter(run(&discovered(&meters), &meters).totals), expected);
+}
+
+#[test]
+fn every_number_that_is_sent_as_text_is_read() {
+    let payload: serde_json::Map<_, _> = (0..200).map(|number| (format!("r{number}"), json!("1.5"))).collect();
+    let wide = traffic([("plc/one", &json!(payload).to_string())]);
+    assert_eq!(run(&discovered(&wide), &wide).results.len(), 200);
+}
+
+#[test]
+fn a_thingsboard_gateways_keys_are_devices() {
+    let with_time =
+        r#"{"Pump A":[{"ts":1773130507000,"values":{"bar":2}}],"Pump B":[{"ts":1773130507000,"values":{"bar":3}}]}"#;
+    let without = r#"{"Pump A":[{"bar":2}],"Pump B":[{"bar":3}]}"#;
+    for payload in [with_time, without] {
+        let text = discovered(&traffic([("v1/gateway/telemetry", payload)]));
+        let later = traffic([("v1/gateway/telemetry", &payload.replace("Pump A", "Pump C"))]);
+        assert_eq!(run(&text, &later).results, ["v1/Pump B 1", "v1/Pump C 1"], "{text}");
+    }
+}
+
+#[test]
+fn kepwares_quality_flag_is_no_reading_and_keeps_bad_ones_out() {
+    let payload = r#"{"timestamp":1773130507000,"values":[{"id":"Line.Oven.Temp","v":180,"q":true,"t":1773130507000},
+        {"id":"Line.Oven.Fan","v":0,"q":false,"t":1773130507000}]}"#;
+    assert_gives(&traffic([("iotgateway", payload)]), &["iotgateway/Line.Oven.Temp 1"]);
 }

@@ -23,8 +23,16 @@ pub struct Trial<'a> {
     /// The first message that gave a sample, with its topic.
     pub example: Option<(&'a str, &'a Kept)>,
     pub devices: u64,
-    /// The fields, or else the names, that look like counters.
-    pub counters: Vec<String>,
+    pub counters: Vec<Counter>,
+}
+
+/// A field, or else a group, that looks like a counter.
+pub struct Counter {
+    pub label: String,
+    /// Its name says so too.
+    pub is_named: bool,
+    /// For a group: the values of its last source.
+    pub sources: Vec<String>,
 }
 
 /// How one group's values have moved.
@@ -59,13 +67,14 @@ impl<'a> Trial<'a> {
             Values::One(path) if path.as_str() != "value" => Some(path.as_str()),
             _ => None,
         };
-        Trial { example, devices: devices.len() as u64, counters: courses.counters(only_field) }
+        let has_tuple = plan.aggregates[0].reading.sources.paths().len() > 1;
+        Trial { example, devices: devices.len() as u64, counters: courses.counters(only_field, has_tuple) }
     }
 }
 
 impl Courses {
     /// Those that never fell, and are either named like a counter or rose time after time.
-    fn counters(&self, only_field: Option<&str>) -> Vec<String> {
+    fn counters(&self, only_field: Option<&str>, has_tuple: bool) -> Vec<Counter> {
         let mut by_label: BTreeMap<&str, (u32, bool)> = BTreeMap::new();
         for ((name, field), course) in &self.0 {
             let (rises, has_fallen) =
@@ -77,9 +86,14 @@ impl Courses {
             !last.contains("power") && last.split(['_', '-', ' ', ':']).any(|word| COUNTER_WORDS.contains(&word))
         };
         by_label.retain(|label, (rises, has_fallen)| !*has_fallen && (is_named(label) || *rises >= 5));
-        let mut counters: Vec<_> = by_label.into_keys().map(String::from).collect();
-        counters.sort_by_key(|label| !is_named(label));
-        counters
+        let counter = |label: &str| {
+            let is_group = only_field.is_none() && self.0.contains_key(&(label.to_owned(), String::new()));
+            // The last source may itself have several levels.
+            let tails = label.match_indices('/').filter(|_| has_tuple).map(|(at, _)| &label[at + 1..]);
+            let sources = tails.chain((!has_tuple).then_some(label)).filter(|_| is_group).map(String::from).collect();
+            Counter { label: label.into(), is_named: is_named(label), sources }
+        };
+        by_label.into_keys().map(counter).collect()
     }
 }
 

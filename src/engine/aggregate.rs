@@ -23,7 +23,7 @@ use crate::{
         template::DEFAULT_NAME,
         time::Timestamp,
     },
-    plan::{self, Edit, Format, Mode},
+    plan::{self, Edit, Format, Mode, Windows},
     snapshot::{Loader, Outline, Saver, Stored},
 };
 
@@ -82,7 +82,9 @@ impl Aggregate {
         let mut report = None;
         if self.plan.reading.format == Format::Sparkplug {
             let parsed = report.insert(decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)));
-            if let Ok(Err(outcome)) = parsed.as_ref().map(|parsed| self.births.learn(parsed, message.retained, budget))
+            let for_holds = self.calculator.has_holds();
+            if let Ok(Err(outcome)) =
+                parsed.as_mut().map(|it| self.births.learn(it, message.retained, for_holds, budget))
             {
                 sink.outcome(self.index, outcome);
             }
@@ -92,14 +94,20 @@ impl Aggregate {
         {
             return sink.outcome(self.index, Outcome::Ignored(Ignored::OwnResult));
         }
-        if !self.collector.begin_payload(&message) {
-            return sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
+        let is_old_news = !self.collector.begin_payload(&message);
+        if is_old_news {
+            sink.outcome(self.index, Outcome::Ignored(Ignored::Retained));
+            if !self.plan.calculation.holds_retained {
+                return;
+            }
         }
         let Aggregate { plan, collector, index, producer, calculator, births, scratch, echoes, .. } = self;
         let context = Context { plan, index: *index, producer: *producer, calculator, echoes, budget, sink };
-        let mut intake = Intake { message, gateway_time, collector, scratch, context, expansion_bytes: 0 };
+        let mut intake = Intake { message, gateway_time, collector, scratch, context, expansion_bytes: 0, is_old_news };
         let _ = match (report, plan.reading.format) {
-            (Some(Ok(report)), _) => report.messages(births, &mut |decoded| intake.take(decoded)),
+            (Some(Ok(report)), _) => {
+                report.messages(births, plan.reading.time.is_some(), &mut |decoded| intake.take(decoded))
+            }
             (Some(Err(outcome)), _) => intake.take(Err(outcome)),
             (None, Format::Senml) => decoder.senml(gateway_time, &mut |decoded| intake.take(decoded)),
             (None, _) => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
@@ -153,8 +161,10 @@ impl Aggregate {
         self.echoes.begin_at(time);
         if self.plan.output.may_return && (edit.old.route != edit.new.route || !edit.old.output.may_return) {
             // Results that still wait for the broker may come back under the new filters.
-            let cut_end = if let Mode::Time(old) = &edit.old.mode { old.schedule.end_after(time) } else { time };
-            self.echoes.forget_until(if edit.cut_by.is_some() { cut_end } else { time });
+            let schedules = edit.old.windows().into_iter().flat_map(Windows::schedules).enumerate();
+            let cut_ends =
+                schedules.filter(|(index, _)| !edit.keeps_schedule(*index)).map(|(_, it)| it.end_after(time));
+            self.echoes.forget_until(cut_ends.fold(time, Timestamp::max));
         }
         let layout = old.calculator.layout();
         // Fields that began at different times keep their accumulators apart, until those agree.

@@ -17,10 +17,15 @@ impl Budget {
 
     /// New groups leave the last eighth to the known ones, which may need more than they hold now.
     pub fn admit_newcomer(&self, bytes: u64) -> Result<(), Rejection> {
-        if bytes + self.limit_bytes / 8 > self.room() {
+        if !self.has_spare(bytes) {
             return Err(Reason::OutOfMemory.because("a new group or record would pass max_memory"));
         }
         Ok(())
+    }
+
+    /// Whether `bytes` more would leave the last eighth alone.
+    pub fn has_spare(&self, bytes: u64) -> bool {
+        bytes + self.limit_bytes / 8 <= self.room()
     }
 
     /// Whether the last eighth has been broken into.

@@ -228,13 +228,16 @@ impl Engine {
             due.iter().for_each(|&index| self.aggregates[index].collector.run_to(time));
             self.close_due(&due, sink);
         }
-        let (takers, repaired) = (self.router.takers(message.topic), OnceCell::new());
+        let (mut takers, repaired) = (self.router.takers(message.topic), OnceCell::new());
         let decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
         for &index in &takers {
             self.aggregates[index].handle_message(message, &decoder, time, &mut self.budget, sink);
         }
         // A sample's own time may have moved its aggregate's clock.
-        self.close_due(&takers, sink);
+        takers.retain(|index| self.aggregates[*index].collector.take_is_stirred());
+        if !takers.is_empty() {
+            self.close_due(&takers, sink);
+        }
     }
 
     fn run_all_to(&mut self, time: Timestamp, sink: &mut dyn Sink) {

@@ -6,6 +6,7 @@ pub mod numbers;
 pub mod order;
 pub mod outcome;
 pub mod path;
+pub mod period;
 pub mod schedule;
 pub mod template;
 pub mod text;

@@ -3,6 +3,7 @@
 use super::json::Json;
 
 const WORDS: [(&str, f64); 4] = [("true", 1.0), ("on", 1.0), ("false", 0.0), ("off", 0.0)];
+const NO_VALUE: [&str; 3] = ["unavailable", "unknown", "offline"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Numbers {
@@ -19,6 +20,13 @@ impl Numbers {
         }
         let text = value.scalar_text()?;
         self.word(text.trim()).or_else(|| self.spelt(&text)?.as_f64())
+    }
+
+    /// Whether it is a device's way to say that it has no value.
+    pub fn is_absent(&self, value: &Json<'_>) -> bool {
+        let says_so =
+            |text: &str| NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text)) && self.word(text).is_none();
+        *value == Json::Null || value.as_str().map(str::trim).is_some_and(says_so)
     }
 
     /// As [`Numbers::read`], but an integer stays one.

@@ -13,6 +13,30 @@ pub enum Outcome {
     Rejected(Rejection),
     /// `forget_after` has ended a count batch of this many samples, which is published as partial.
     Forgotten(u64),
+    /// `increase` has not believed a reading. The sample counts in the other statistics.
+    SetAside(Misreading),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Misreading {
+    /// Below the baseline, and neither a wrap nor yet a restart.
+    Low,
+    /// Far above the pace, and the next did not bear it out.
+    Spike,
+    OverMaxIncrease,
+    /// Later ones have refuted it after it was booked.
+    Refuted,
+}
+
+impl Misreading {
+    pub fn label(self) -> &'static str {
+        match self {
+            Misreading::Low => "low reading",
+            Misreading::Spike => "spike",
+            Misreading::OverMaxIncrease => "over max_increase",
+            Misreading::Refuted => "refuted later",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +46,10 @@ pub enum Ignored {
     OwnResult,
     /// A result that a roll-up has merged already.
     Repeat,
+    /// A result of a period that a roll-up gets by way of another.
+    OtherPeriod,
+    /// By `ignore_repeats`.
+    RepeatedSample,
     /// Such as a SenML text value, a Sparkplug death, or an empty array under `unwind`.
     NoReading,
 }
@@ -33,6 +61,8 @@ impl Ignored {
             Ignored::Empty => "empty",
             Ignored::OwnResult => "own result",
             Ignored::Repeat => "repeated result",
+            Ignored::OtherPeriod => "other period",
+            Ignored::RepeatedSample => "repeated sample",
             Ignored::NoReading => "no reading",
         }
     }
@@ -51,6 +81,7 @@ pub enum Reason {
     Late,
     Ahead,
     NoBirth,
+    Historical,
     TooManyValues,
     NoRecordKey,
     QueryFailed,
@@ -79,11 +110,12 @@ impl Reason {
             Reason::BadSource => ("bad source", "set source_property to a property that holds text or a number"),
             Reason::NoTime => ("no readable time", "check time_property and time_format"),
             Reason::ClockUnset => ("clock not set", "set the device's clock, or check time_format"),
-            Reason::Late => ("late", "raise grace, or check timezone and the device's clock"),
+            Reason::Late => ("late", "raise grace, set revise_for, or check timezone and the device's clock"),
             Reason::Ahead => {
                 ("ahead of the clock", "check timezone and the clocks of device and gateway, or raise max_ahead")
             }
             Reason::NoBirth => ("no birth", "restart the edge node, so that it sends its birth again"),
+            Reason::Historical => ("historical", "set time_property = \"time\", so that it counts at its own time"),
             Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
             Reason::NoRecordKey => ("no record key", "set record_key to a property that holds text or a number"),
             Reason::QueryFailed => ("pipeline failed", "keep such messages out with an earlier $match"),

@@ -3,17 +3,47 @@
 //! An interval that divides 24 hours ends whenever the local clock shows a multiple of it, or jumps forward over one.
 //! Other intervals count from the Unix epoch. A zone is taken to change its offset at most once in 24 hours.
 
-use super::time::{DAY, Millis, Timestamp, Zone};
+use super::{
+    period::Period,
+    time::{DAY, Millis, Timestamp, Zone, spell},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Schedule {
+    /// For a period, how long it is at most.
     pub interval: Millis,
     pub zone: Zone,
+    pub period: Option<Period>,
 }
 
 impl Schedule {
+    pub fn every(interval: Millis, zone: &Zone) -> Self {
+        Schedule { interval, zone: zone.clone(), period: None }
+    }
+
+    pub fn of(period: Period, zone: &Zone) -> Self {
+        Schedule { interval: period.length(), zone: zone.clone(), period: Some(period) }
+    }
+
+    /// Whether both would cut time alike in one zone.
+    pub fn has_bounds_of(&self, other: &Schedule) -> bool {
+        let plain_day = Period::Day { starts: 0 };
+        match [self, other].map(|schedule| schedule.calendar().filter(|period| **period != plain_day)) {
+            [None, None] => self.interval == other.interval,
+            [own, other] => own.zip(other).is_some_and(|(own, other)| own.has_bounds_of(other)),
+        }
+    }
+
+    /// The period's name, or else the interval.
+    pub fn name(&self) -> String {
+        self.period.as_ref().map_or_else(|| spell(self.interval), |period| period.name().into())
+    }
+
     /// The first boundary after `time`: the end of the window that holds it.
     pub fn end_after(&self, time: Timestamp) -> Timestamp {
+        if let Some(period) = self.calendar() {
+            return period.around(time, &self.zone).1;
+        }
         let offset = self.offset(time);
         let end = self.floor(time, offset) + self.interval;
         match self.offset_change(time, end) {
@@ -26,6 +56,9 @@ impl Schedule {
     /// The last boundary before `end`: the start of the window that it ends.
     pub fn start_before(&self, end: Timestamp) -> Timestamp {
         let time = end - 1;
+        if let Some(period) = self.calendar() {
+            return period.around(time, &self.zone).0;
+        }
         let start = self.floor(time, self.offset(time));
         match self.offset_change(start, time) {
             None => start,
@@ -52,17 +85,13 @@ impl Schedule {
         time - (time + offset).rem_euclid(self.interval)
     }
 
-    /// The first instant of a new offset in `(from, to]`.
-    fn offset_change(&self, mut from: Timestamp, mut to: Timestamp) -> Option<Timestamp> {
-        let before = self.offset(from);
-        if self.offset(to) == before {
-            return None;
-        }
-        while to - from > 1 {
-            let middle = from + (to - from) / 2;
-            if self.offset(middle) == before { from = middle } else { to = middle }
-        }
-        Some(to)
+    fn offset_change(&self, from: Timestamp, to: Timestamp) -> Option<Timestamp> {
+        if DAY % self.interval == 0 { self.zone.offset_change(from, to) } else { None }
+    }
+
+    /// The period, unless the interval gives its bounds.
+    fn calendar(&self) -> Option<&Period> {
+        self.period.as_ref().filter(|period| **period != Period::Hour)
     }
 
     fn is_boundary(&self, change: Timestamp) -> bool {

@@ -74,6 +74,27 @@ impl Zone {
         Millis::from(seconds) * SECOND
     }
 
+    /// The first moment at which the local clock shows `local`, or has jumped past it.
+    pub fn first_showing(&self, local: Timestamp) -> Timestamp {
+        let [before, after] = [-DAY, DAY].map(|side| local - self.offset(local + side));
+        let shows_it = |time: &Timestamp| time + self.offset(*time) == local;
+        let real = [before, after].into_iter().filter(shows_it).min();
+        real.or_else(|| self.offset_change(after.min(before), before.max(after))).unwrap_or(before)
+    }
+
+    /// The first instant of a new offset in `(from, to]`.
+    pub fn offset_change(&self, mut from: Timestamp, mut to: Timestamp) -> Option<Timestamp> {
+        let before = self.offset(from);
+        if self.offset(to) == before {
+            return None;
+        }
+        while to - from > 1 {
+            let middle = from + (to - from) / 2;
+            if self.offset(middle) == before { from = middle } else { to = middle }
+        }
+        Some(to)
+    }
+
     /// RFC 3339 with milliseconds.
     pub fn format(&self, time: Timestamp) -> String {
         // RFC 3339 has no seconds in an offset.

@@ -18,6 +18,8 @@ pub enum Written {
     Absolute(Timestamp),
     /// What a clock in an unnamed zone showed.
     Local(Timestamp),
+    /// The same, with whether that was summer time.
+    Seasonal(Timestamp, bool),
 }
 
 impl Written {
@@ -29,6 +31,10 @@ impl Written {
                 let [before, after] = [-DAY, DAY].map(|side| local - zone.offset(local + side));
                 let real = [after, before].into_iter().filter(|&time| time + zone.offset(time) == local);
                 real.min_by_key(|time| time.abs_diff(near)).unwrap_or(before)
+            }
+            Written::Seasonal(local, is_summer) => {
+                let offsets = [-182, -91, -1, 1, 91, 182].map(|days| zone.offset(local + days * DAY)).into_iter();
+                local - if is_summer { offsets.max()? } else { offsets.min()? }
             }
         };
         (time < YEAR_10000 - 2 * DAY).then_some(time)
@@ -98,7 +104,15 @@ pub fn offset(text: &str) -> Option<Millis> {
     Some(sign * (part(hours, 24)? * HOUR + part(minutes, 60)? * MINUTE))
 }
 
-/// A strftime pattern that gives at least a date.
+/// As smart meters write it: `260310091500W`, where `W` is winter and `S` is summer.
+fn dsmr(text: &str) -> Option<Written> {
+    let (local, season) = NaiveDateTime::parse_and_remainder(text, "%y%m%d%H%M%S").ok().filter(|_| text.len() == 13)?;
+    let is_summer = season.eq_ignore_ascii_case("S");
+    (is_summer || season.eq_ignore_ascii_case("W"))
+        .then(|| Written::Seasonal(local.and_utc().timestamp_millis(), is_summer))
+}
+
+/// A strftime pattern that gives at least a date, or `dsmr`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
     text: String,
@@ -108,6 +122,9 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, &'static str> {
         let pattern = Pattern::unchecked(text)?;
+        if pattern.is_dsmr() {
+            return Ok(pattern);
+        }
         if pattern.items.contains(&Item::Fixed(Fixed::TimezoneName)) {
             return Err("%Z is a zone's name, which does not tell its offset");
         }
@@ -135,7 +152,14 @@ impl Pattern {
         &self.text
     }
 
+    pub fn is_dsmr(&self) -> bool {
+        self.text.eq_ignore_ascii_case("dsmr")
+    }
+
     pub fn parse(&self, text: &str) -> Option<Written> {
+        if self.is_dsmr() {
+            return dsmr(text);
+        }
         let mut parsed = Parsed::new();
         format::parse(&mut parsed, text, self.items.iter()).ok()?;
         let offset = parsed.offset().or(parsed.timestamp().map(|_| 0));

@@ -1,6 +1,7 @@
 //! A status in Prometheus's text format. Labels come from the config and from fixed sets, never from messages.
 
 use super::{Aggregate, Status};
+use std::collections::BTreeMap;
 
 pub fn render(status: &Status) -> String {
     let mut page = Page::default();
@@ -63,12 +64,16 @@ fn add_aggregates(page: &mut Page, aggregates: &[Aggregate]) {
     for aggregate in aggregates {
         aggregate.contributors.iter().for_each(|all| page.add(&[("aggregate", &aggregate.name)], all.previous));
     }
-    page.family("ignored_total", "Messages that are no sample and no fault.");
-    for aggregate in aggregates {
-        for (reason, count) in &aggregate.ignored_by_reason {
-            page.add(&[("aggregate", &aggregate.name), ("reason", reason)], *count);
+    let mut by_reason = |name, help, counts: fn(&Aggregate) -> &BTreeMap<String, u64>| {
+        page.family(name, help);
+        for aggregate in aggregates {
+            for (reason, count) in counts(aggregate) {
+                page.add(&[("aggregate", &aggregate.name), ("reason", reason)], *count);
+            }
         }
-    }
+    };
+    by_reason("ignored_total", "Messages that are no sample and no fault.", |aggregate| &aggregate.ignored_by_reason);
+    by_reason("set_aside_total", "Readings that increase has not believed.", |aggregate| &aggregate.set_aside);
     page.family("rejected_total", "Messages and samples that were rejected.");
     for aggregate in aggregates {
         for rejections in &aggregate.rejections {

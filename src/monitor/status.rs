@@ -68,6 +68,9 @@ pub struct Aggregate {
     pub rejected: u64,
     pub forgotten: u64,
     pub ignored_by_reason: BTreeMap<String, u64>,
+    /// The readings that `increase` has not believed, by reason.
+    #[serde(default)]
+    pub set_aside: BTreeMap<String, u64>,
     pub rejections: Vec<Rejections>,
     pub groups: u64,
     pub next_close: Option<String>,

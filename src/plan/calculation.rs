@@ -15,12 +15,22 @@ pub struct Calculation {
     pub decimals: Option<u8>,
     /// `None` holds a value until its group is forgotten.
     pub max_hold: Option<Millis>,
+    /// A retained message starts a hold where none is running.
+    pub holds_retained: bool,
     pub counter: CounterRules,
 }
 
 impl Calculation {
     pub fn new(fields: Vec<Field>, dialect: Dialect, max_values: u64) -> Self {
-        Calculation { fields, dialect, max_values, decimals: None, max_hold: None, counter: CounterRules::default() }
+        Calculation {
+            fields,
+            dialect,
+            max_values,
+            decimals: None,
+            max_hold: None,
+            holds_retained: false,
+            counter: CounterRules::default(),
+        }
     }
 
     /// The outermost key of each field.
@@ -39,6 +49,10 @@ pub struct CounterRules {
     /// Every large fall is a restart.
     pub resets: bool,
     pub max_increase: Option<f64>,
+    /// The size of the counter's range.
+    pub wraps: Option<f64>,
+    /// A rise is shared among the windows that it spans.
+    pub interpolates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, mem::discriminant};
 
-use super::{Aggregate, Field, Format, Mode, Operand, Order, Rhythm, Selector, Stage, Statistic, Values};
+use super::{Aggregate, Field, Format, Mode, Operand, Order, Rhythm, Selector, Stage, Statistic, Values, Windows};
 use crate::model::{
     schedule::Schedule,
     text::quoted_list,
@@ -22,7 +22,9 @@ impl<'a> Edit<'a> {
         let time_path = |plan: &'a Aggregate| plan.reading.time.as_ref().map(|time| &time.path);
         let record_key =
             |plan: &'a Aggregate| if let Mode::Continuous(mode) = &plan.mode { Some(&mode.record_key) } else { None };
-        let schedules = schedule(old).zip(schedule(new));
+        let shared: Vec<_> =
+            schedules(old).filter_map(|old| Some((old, schedules(new).find(|new| new.has_bounds_of(old))?))).collect();
+        let bounds = if old.periods().chain(new.periods()).next().is_some() { "period" } else { "sample_interval" };
         let changes = [
             ("pipeline", !has_same_pipeline(old, new)),
             ("source_property", old.reading.sources != new.reading.sources),
@@ -30,9 +32,9 @@ impl<'a> Edit<'a> {
             ("sample_mode", discriminant(&old.mode) != discriminant(&new.mode)),
             ("record_key", record_key(old) != record_key(new)),
             ("time_property", time_path(old) != time_path(new)),
-            ("sample_interval", schedules.is_some_and(|(old, new)| old.interval != new.interval)),
+            (bounds, shared.is_empty() && schedules(old).next().is_some()),
             ("emit_every", slide(old) != slide(new)),
-            ("timezone", schedules.is_some_and(|(old, new)| !zones_agree(old, new, time))),
+            ("timezone", shared.iter().any(|(old, new)| !zones_agree(old, new, time))),
         ];
         Edit { old, new, cut_by: changes.into_iter().find_map(|(setting, has_changed)| has_changed.then_some(setting)) }
     }
@@ -56,6 +58,17 @@ impl<'a> Edit<'a> {
     /// Records belong to no window, so only a change of what they are ends them.
     pub fn keeps_records(&self) -> bool {
         self.new.is_continuous() && matches!(self.cut_by, None | Some("sample_interval" | "timezone"))
+    }
+
+    /// The position of the old schedule whose windows go on under the new one at `index`.
+    pub fn origin_of_schedule(&self, index: usize) -> Option<usize> {
+        let new: Vec<_> = schedules(self.new).collect();
+        schedules(self.old).position(|old| old.has_bounds_of(new[index])).filter(|_| self.cut_by.is_none())
+    }
+
+    /// Whether the windows of the old schedule at `index` go on.
+    pub fn keeps_schedule(&self, index: usize) -> bool {
+        (0..schedules(self.new).count()).any(|new| self.origin_of_schedule(new) == Some(index))
     }
 
     /// Whether samples have their time from the same place.
@@ -134,7 +147,13 @@ impl<'a> Edit<'a> {
         let (old, new) = (&self.old.calculation.fields, &self.new.calculation.fields);
         let added = names(new.iter().filter(|field| self.forerunner(field).is_none()));
         let removed = names(old.iter().filter(|old| !new.iter().any(|new| self.is_same_field(old, new))));
+        let gone = schedules(self.old).enumerate().filter(|(index, _)| !self.keeps_schedule(*index));
+        let begun = schedules(self.new).enumerate().filter(|(index, _)| self.origin_of_schedule(*index).is_none());
+        let is_windowed = |_: &(usize, &Schedule)| !self.old.is_continuous();
+        let name = |(_, schedule): (usize, &Schedule)| schedule.name();
         let clauses = [
+            ("cuts", gone.filter(is_windowed).map(name).collect(), " short, and publishes it as partial"),
+            ("begins", begun.filter(is_windowed).map(name).collect(), ", whose first result will say partial"),
             ("starts", added, " empty, so what is open will say partial"),
             ("loses what", removed, " had gathered"),
             ("stops reading", self.dropped_values(), ", and publishes what that held as partial"),
@@ -191,12 +210,9 @@ fn reading(field: &Field, own: &Values, other: &Values) -> Operand {
     }
 }
 
-fn schedule(plan: &Aggregate) -> Option<&Schedule> {
-    match &plan.mode {
-        Mode::Time(windows) => Some(&windows.schedule),
-        Mode::Count(_) => None,
-        Mode::Continuous(continuous) => Some(&continuous.schedule),
-    }
+fn schedules(plan: &Aggregate) -> impl Iterator<Item = &Schedule> {
+    let continuous = if let Mode::Continuous(continuous) = &plan.mode { Some(&continuous.schedule) } else { None };
+    plan.windows().into_iter().flat_map(Windows::schedules).chain(continuous)
 }
 
 fn slide(plan: &Aggregate) -> Option<Millis> {

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 pub use self::{calculation::*, edit::Edit, output::*, query::*, reading::*, stage::*};
 use crate::model::{
     path::Path,
+    period::Period,
     schedule::Schedule,
     time::Millis,
     topic::{Filter, disjoint_cover},
@@ -77,9 +78,17 @@ impl Aggregate {
         self.output.topics().any(|topic| self.route.filters().any(|filter| filter.overlaps(&topic.filter())))
     }
 
-    /// As records, or for Sparkplug's aliases.
+    pub fn windows(&self) -> Option<&Windows> {
+        if let Mode::Time(windows) = &self.mode { Some(windows) } else { None }
+    }
+
+    pub fn periods(&self) -> impl Iterator<Item = &Period> {
+        self.windows().into_iter().flat_map(Windows::periods)
+    }
+
+    /// As records, for Sparkplug's aliases, or to start holds.
     pub fn reads_retained(&self) -> bool {
-        self.is_continuous() || self.reading.format == Format::Sparkplug
+        self.is_continuous() || self.reading.format == Format::Sparkplug || self.calculation.holds_retained
     }
 
     pub fn is_continuous(&self) -> bool {
@@ -108,10 +117,31 @@ pub enum Mode {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Windows {
     pub schedule: Schedule,
+    /// The other periods of a list.
+    pub further: Vec<Schedule>,
     pub publish_empty: bool,
     pub rhythm: Rhythm,
     /// How long a window stays open after its end. 0 unless samples carry their own time.
     pub grace: Millis,
+    /// A sample at a bound is in the window that ends there.
+    pub includes_end: bool,
+    /// For how long after its end a closed window takes late samples.
+    pub revise_for: Option<Millis>,
+}
+
+impl Windows {
+    pub fn schedules(&self) -> impl Iterator<Item = &Schedule> + Clone {
+        [&self.schedule].into_iter().chain(&self.further)
+    }
+
+    pub fn periods(&self) -> impl Iterator<Item = &Period> {
+        self.schedules().filter_map(|schedule| schedule.period.as_ref())
+    }
+
+    /// How long any window is at most.
+    pub fn longest(&self) -> Millis {
+        self.schedules().fold(0, |longest, schedule| longest.max(schedule.interval))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

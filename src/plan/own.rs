@@ -1,6 +1,7 @@
 //! The fields that Windrow itself gives a result. This is their one list.
 
 use super::{Aggregate, Mode, Rhythm, Statistic, Values, Windows};
+use crate::model::period::Period;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -28,6 +29,8 @@ macro_rules! fields {
 fields! {
     NAME = "name", Plain, |plan| plan.pipeline.is_none();
     FIELD = "field", Plain, |plan| matches!(plan.reading.values, Values::Many(_));
+    PERIOD = "period", Plain, |plan| plan.periods().next().is_some();
+    SHIFT = "shift", Plain, |plan| plan.periods().any(|period| matches!(period, Period::Shift(_)));
     START = "start", Plain, |plan| plan.output.include_start;
     TIMESTAMP = "timestamp", Plain, |_| true;
     MERGE_STATE = "merge_state", Plain, |plan| plan.output.mergeable;
@@ -35,8 +38,8 @@ fields! {
     PARTIAL = "partial", Mark, |_| true;
     STALE = "stale", Mark, |plan| plan.calculation.find(Statistic::holds_values).is_some();
     TRUNCATED = "truncated", Mark, |_| true;
-    GAP = "gap", Mark, |_| false;
-    REVISION = "revision", Mark, |_| false;
+    GAP = "gap", Mark, |plan| plan.calculation.counter.interpolates;
+    REVISION = "revision", Mark, |plan| plan.windows().is_some_and(|windows| windows.revise_for.is_some());
     PART = "part", Apart, Aggregate::splits_lists;
     PARTS = "parts", Apart, Aggregate::splits_lists;
     DELETED = "deleted", Apart, |plan| plan.pipeline.is_some() && plan.is_continuous();

@@ -15,6 +15,16 @@ pub enum Condition {
     At(Path, Test),
 }
 
+impl Condition {
+    pub fn reads(&self, path: &str) -> bool {
+        match self {
+            Condition::All(parts) | Condition::Any(parts) => parts.iter().any(|part| part.reads(path)),
+            Condition::Not(condition) => condition.reads(path),
+            Condition::At(own, _) => own.as_str() == path,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Test {
     Compare(Comparison, Json<'static>),

@@ -47,6 +47,8 @@ pub struct Reading {
     pub numbers: Numbers,
     /// `None` if a sample's time is its arrival.
     pub time: Option<SampleTime>,
+    /// A sample that equals its group's last is ignored if it is less than this much later.
+    pub ignore_repeats: Option<Millis>,
 }
 
 impl Reading {

@@ -10,7 +10,7 @@ use crate::{
     engine::Overview,
     model::{
         message::{Message, Payload},
-        outcome::{Ignored, Outcome, Reason, Rejection},
+        outcome::{Ignored, Misreading, Outcome, Reason, Rejection},
         text::{Quoted, opening, quoted_list},
         time::{MINUTE, Millis, Now, Timestamp, Zone},
         topic::Filter,
@@ -40,6 +40,7 @@ struct Counts {
     filtered: u64,
     ignored: BTreeMap<Ignored, u64>,
     forgotten: u64,
+    set_aside: BTreeMap<Misreading, u64>,
     rejected: BTreeMap<Reason, Rejected>,
     forgetting: Throttle,
     /// Rejections since the last accepted sample, and when they began.
@@ -101,6 +102,7 @@ impl Tally {
             }
             Outcome::Filtered => counts.filtered += 1,
             Outcome::Ignored(reason) => *counts.ignored.entry(reason).or_default() += 1,
+            Outcome::SetAside(why) => *counts.set_aside.entry(why).or_default() += 1,
             Outcome::Forgotten(samples) => {
                 counts.forgotten += samples;
                 if let Some(more) = counts.forgetting.pass(now.monotonic) {
@@ -170,6 +172,7 @@ impl Tally {
             rejected: counts.rejected.values().map(|rejected| rejected.count).sum(),
             forgotten: counts.forgotten,
             ignored_by_reason: counts.ignored.iter().map(|(reason, count)| (reason.label().into(), *count)).collect(),
+            set_aside: counts.set_aside.iter().map(|(why, count)| (why.label().into(), *count)).collect(),
             rejections: rejections.collect(),
             groups: overview.groups,
             contributors: overview

@@ -101,12 +101,21 @@ structs! {
         values: Values,
         numbers: Numbers,
         time: Option<SampleTime>,
+        #[serde(default)] ignore_repeats: Option<i64>,
     }
     Unwind for plan::Unwind { path: Option<Path>, entries: bool, keep_empty: bool }
     Numbers for numbers::Numbers { words: Vec<(String, f64)>, decimal_comma: bool }
     SampleTime for plan::SampleTime { path: Path, format: Option<String>, max_ahead: Option<i64> }
-    Schedule for schedule::Schedule { interval: i64, zone: Zone }
-    Windows for plan::Windows { schedule: Schedule, publish_empty: bool, rhythm: Rhythm, grace: i64 }
+    Schedule for schedule::Schedule { interval: i64, zone: Zone, #[serde(default)] period: Option<Period> }
+    Windows for plan::Windows {
+        schedule: Schedule,
+        publish_empty: bool,
+        rhythm: Rhythm,
+        grace: i64,
+        #[serde(default)] further: Vec<Schedule>,
+        #[serde(default)] includes_end: bool,
+        #[serde(default)] revise_for: Option<i64>,
+    }
     Continuous for plan::Continuous { schedule: Schedule, record_key: Vec<Path>, delete_when: Option<Condition> }
     Calculation for plan::Calculation {
         fields: Vec<Field>,
@@ -115,8 +124,14 @@ structs! {
         decimals: Option<u8>,
         max_hold: Option<i64>,
         counter: CounterRules,
+        #[serde(default)] holds_retained: bool,
     }
-    CounterRules for plan::CounterRules { resets: bool, max_increase: Option<f64> }
+    CounterRules for plan::CounterRules {
+        resets: bool,
+        max_increase: Option<f64>,
+        #[serde(default)] wraps: Option<f64>,
+        #[serde(default)] interpolates: bool,
+    }
     Field for plan::Field { name: Vec<String>, statistic: Statistic, operand: Operand, order: Order }
     Output for plan::Output {
         topic: Template,
@@ -150,6 +165,13 @@ enums! {
     Selector for plan::Selector { Exact(path: Path), Below(path: Option<Path>) }
     Mode for plan::Mode { Time(windows: Windows), Count(size: u64), Continuous(mode: Continuous) }
     Rhythm for plan::Rhythm { Once, Sliding { every: Schedule, panes: u32 }, Progress(every: Schedule) }
+    Period for model::period::Period {
+        Hour,
+        Shift(shifts: Vec<(i64, String)>),
+        Day { starts: i64 },
+        Week { starts: i64, weekday: u8 },
+        Months { starts: i64, length: u8, first: u8, day: u8 },
+    }
     Dialect for plan::Dialect { Sensor, Mongo }
     Operand for plan::Operand {
         Value,

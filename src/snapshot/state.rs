@@ -57,6 +57,16 @@ pub type Cell = ByteBuf;
 pub struct Declared {
     pub names: BTreeMap<u64, String>,
     pub types: BTreeMap<String, u32>,
+    /// The names of metrics that neither of those has.
+    #[serde(default)]
+    pub others: BTreeSet<String>,
+    /// The birth's `bdSeq`.
+    #[serde(default)]
+    pub session: Option<u64>,
+    #[serde(default)]
+    pub lacks_birth: bool,
+    #[serde(default)]
+    pub has_died: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,10 +82,14 @@ pub struct Group {
     pub key: ByteBuf,
     pub last_seen: i64,
     pub tracks: Vec<Track>,
+    /// For `ignore_repeats`: its time, and a hash of its values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_sample: Option<(i64, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Track {
+    /// NaN ends a hold.
     pub waiting: Vec<(i64, f64)>,
     pub open_from: Option<i64>,
     pub hold: Option<Hold>,
@@ -94,13 +108,59 @@ pub struct Counter {
     pub baseline: Option<f64>,
     pub below: Below,
     pub after_spike: bool,
+    #[serde(default)]
+    pub past: Option<Past>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Past {
+    pub baseline_time: i64,
+    /// Of the reading in doubt.
+    pub doubt_time: i64,
+    pub pace: Pace,
+    pub earlier: Option<Earlier>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pace {
+    pub step: f64,
+    pub interval: f64,
+    pub rises: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Earlier {
+    pub reading: Reading,
+    pub pace: Pace,
+    pub open: f64,
+    pub closed: f64,
+    pub booked_at: i64,
+    pub rises_left: u8,
+    pub unproven: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    pub time: i64,
+    pub value: f64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Below {
     No,
-    Jitter { at: f64, rises: u8, risen: f64 },
-    Doubt { at: f64 },
+    Jitter {
+        at: f64,
+        rises: u8,
+        risen: f64,
+    },
+    Doubt {
+        at: f64,
+    },
+    /// It is far above, and waits for the next.
+    High {
+        at: f64,
+        repeats: u8,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,6 +210,9 @@ pub struct Lane {
     pub pulse: Option<Pulse>,
     /// Hashes of producers, by the end of their window.
     pub contributors: BTreeMap<i64, BTreeSet<u64>>,
+    /// Windows up to here take no share and no late sample.
+    #[serde(default)]
+    pub shelf_floor: Option<i64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -174,6 +237,20 @@ pub struct Series {
     pub due: Option<i64>,
     pub before: Last,
     pub carried: Option<Box<Carried>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shelved: Vec<Shelved>,
+}
+
+/// A window that waits for a share, or may be revised.
+#[derive(Serialize, Deserialize)]
+pub struct Shelved {
+    pub end: i64,
+    pub cell: Cell,
+    pub last: Last,
+    pub partial: bool,
+    pub gap: bool,
+    pub results: u64,
+    pub due: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -77,7 +77,7 @@ macro_rules! stored_as_itself {
         }
     )*};
 }
-stored_as_itself!(bool, u8, u32, u64, i64, f64, String, Json<'static>, BTreeSet<u64>);
+stored_as_itself!(bool, u8, u32, u64, i64, f64, String, Json<'static>, BTreeSet<u64>, BTreeSet<String>);
 
 /// Stored in 64 bits on every machine.
 impl Stored for usize {

@@ -11,7 +11,7 @@ use crate::model::{
 const TIME_WEIGHTED_AVERAGE: Statistic = Statistic::new("time_weighted_average").fed(Feeding::Holds);
 const INTEGRAL: Statistic = Statistic::new("integral").fed(Feeding::Holds);
 
-/// A power of two, so that dividing by it is exact, and longer than any pane, so that no piece of area overflows.
+/// A power of two, so that dividing by it is exact. No value overflows in so long a time.
 const UNIT_MILLIS: f64 = (1 << 28) as f64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,9 @@ impl Accumulate for Area {
     const FIXED_WEIGHT: u64 = 96;
 
     fn hold(&mut self, Stretch { value, length, ran_out }: Stretch) {
-        self.area.add_sum(0, value * (length as f64 / UNIT_MILLIS));
+        let units = length as f64 / UNIT_MILLIS;
+        let pieces = if (value * units).is_finite() { 1.0 } else { units.abs().ceil() };
+        (0..pieces as u32).for_each(|_| self.area.add_sum(0, value * (units / pieces)));
         self.covered += length;
         self.stale |= ran_out;
     }

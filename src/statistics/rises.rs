@@ -21,6 +21,7 @@ impl Accumulate for Rises {
     }
 
     fn read(&self, _: Statistic, _: &Rules) -> Json<'static> {
-        Json::float(self.0.sum())
+        // A field that an edit has added may have had a rise taken back that it never got.
+        Json::float(self.0.sum().max(0.0))
     }
 }

@@ -13,7 +13,7 @@ use super::{
     outbox::Outbox,
     redelivery::Redeliveries,
     section,
-    version::{FORMAT_VERSION, stored_version},
+    version::{FIRST_OF_SNAPSHOTS, FORMAT_VERSION, stored_version},
 };
 use crate::{
     engine::Engine,
@@ -55,7 +55,7 @@ pub fn save(
 
 /// Whether it is of format 4 or earlier.
 pub fn is_old(database: &mut Database) -> io::Result<bool> {
-    Ok(database.version()? < FORMAT_VERSION.into())
+    Ok(database.version()? < FIRST_OF_SNAPSHOTS.into())
 }
 
 /// `present` is the plan that is to follow.

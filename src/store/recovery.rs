@@ -16,6 +16,7 @@ use super::{
     record::Record,
     redelivery::Redeliveries,
     section,
+    version::FORMAT_VERSION,
 };
 use crate::{
     config::Config,
@@ -43,6 +44,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     }
     let is_whole = restored.as_ref().is_some_and(|opening| !opening.aggregates.contains(&None));
     let is_old = restored.is_some() && checkpoint::is_old(&mut database).unwrap_or_default();
+    let is_current = restored.is_some() && database.version().is_ok_and(|version| version == i64::from(FORMAT_VERSION));
     let (head, waiting, mut engine, clock) = match restored {
         Some(opening) => {
             let engine = Engine::new(&opening.plan(), opening.head.producer);
@@ -73,7 +75,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         work_until_checkpoint: 0,
     };
     // An earlier release may have made other results of the same journal.
-    let is_exact = has_checkpoint && read_sections(&mut store) && is_whole && !is_old;
+    let is_exact = has_checkpoint && read_sections(&mut store) && is_whole && is_current;
     let mut replay = Replay { is_exact, after_gap: false };
     let base = store.head.generation;
     for generation in store.folder.journals().into_iter().filter(|&generation| generation >= base) {

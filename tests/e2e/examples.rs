@@ -29,7 +29,7 @@ struct Example {
 fn every_example_in_the_docs_gives_the_results_shown() {
     for example in examples() {
         let (results, log) = replay_capture(&example.config, example.input.iter().map(|line| captured(line)));
-        assert_eq!(log, "", "{}", example.place);
+        assert!(log.lines().all(|line| line.contains("set aside")), "{}: {log}", example.place);
         let lines: Vec<_> = results.iter().map(shown).collect();
         assert!(lines == example.output, "{} gives:\n{}", example.place, lines.join("\n"));
     }

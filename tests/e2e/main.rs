@@ -16,6 +16,7 @@ mod examples;
 mod kills;
 mod limits;
 mod monitoring;
+mod months;
 mod notify;
 mod pipelines;
 mod refusals;

@@ -28,7 +28,8 @@ TENFOLD = [
     ("size, per byte", runs.FLOOD, replace(runs.FLOOD, payload_bytes=1000), 10),
     ("rate", replace(runs.STEADY, messages=10_000), replace(runs.STEADY, messages=100_000, per_second=10_000), 1),
 ]
-PARTS = [*COMPARED, "tenfold", "delay", "restart"]
+OTHERS = {"periods": runs.periods, "delay": runs.delays, "restart": runs.restarts}
+PARTS = [*COMPARED, "tenfold", *OTHERS]
 
 
 def arguments() -> argparse.Namespace:
@@ -58,7 +59,7 @@ def measure(part: str, bench: runs.Bench, names: list[str], figures: report.Figu
             figures.others[f"cost at ten times the {what}"].append(costs[large].micros / divisor / costs[small].micros)
         figures.others["tenfold counted"] += [cost.counted or 0 for cost in costs.values()]
     else:
-        for what, value in (runs.delays if part == "delay" else runs.restarts)(bench).items():
+        for what, value in OTHERS[part](bench).items():
             figures.others[what].append(value)
 
 

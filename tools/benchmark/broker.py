@@ -23,6 +23,7 @@ class Load:
     groups: int
     per_second: int | None = None  # None is a flood.
     payload_bytes: int = 100
+    is_timed: bool = False  # Each round of the groups has a `t` that is a minute later.
 
     def packets(self, topic: str) -> list[bytes]:
         """QoS 1, in MQTT 3.1.1. Each group gets its turn."""
@@ -30,7 +31,9 @@ class Load:
         packets = []
         for index in range(self.messages):
             name, value = f"s{index % self.groups:06}", numbers.uniform(10, 40)
-            head = f'{{"name":"{name}","value":{value:.2f},"unit":"C","battery":{numbers.randrange(10, 99)},"trace":"'
+            stamp = f'"t":{1_767_225_600 + index // self.groups * 60},' if self.is_timed else ""
+            battery = numbers.randrange(10, 99)
+            head = f'{{{stamp}"name":"{name}","value":{value:.2f},"unit":"C","battery":{battery},"trace":"'
             payload = head + numbers.randbytes(self.payload_bytes).hex()[: self.payload_bytes - len(head) - 2] + '"}'
             full_topic = f"{topic}/{name}".encode()
             body = len(full_topic).to_bytes(2) + full_topic + (index % 65535 + 1).to_bytes(2) + payload.encode()

@@ -26,7 +26,7 @@ class Programs:
         if NODE_RED in names and not (self.installed / "node_modules/node-red").exists():
             subprocess.run(["npm", "install", "--prefix", str(self.installed), "node-red@4.1.18"], check=True)
 
-    def start(self, name: str, lane: str, broker: Broker, folder: Path, settings: str) -> Process:
+    def start(self, name: str, lane: str, broker: Broker, folder: Path, settings: str, max_memory: str) -> Process:
         """`settings` are for Windrow's aggregate. Starting it again in the same folder finds its state."""
         subscribe, publish, log = f"sensors/{lane}/#", f"aggregates/{lane}", folder / "log"
         env = {"MQTT_PORT": str(broker.port), "SUBSCRIBE": subscribe, "PUBLISH": publish}
@@ -44,7 +44,7 @@ class Programs:
         protocol = "3.1.1" if name == WINDROW_311 else "auto"
         (folder / "windrow.toml").write_text(
             f"[mqtt]\nurl = 'mqtt://{broker.address}:{broker.port}'\nprotocol = '{protocol}'\n"
-            f"[service]\nstate_dir = 'state'\n[[aggregate]]\nsubscribe = '{subscribe}'\npublish = '{publish}/{{name}}'\n"
-            + settings
+            f"[service]\nstate_dir = 'state'\nmax_memory = '{max_memory}'\n"
+            f"[[aggregate]]\nsubscribe = '{subscribe}'\npublish = '{publish}/{{name}}'\n{settings}"
         )
         return Process([str(self.windrow), "run", "-c", str(folder / "windrow.toml")], log)

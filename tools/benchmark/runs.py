@@ -1,12 +1,15 @@
 """The measurements. Contenders take turns behind one broker, so that none slows another."""
 
+import json
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from broker import Broker, Load
 from contenders import FLOOR, WINDROW, WINDROW_311, Programs
@@ -17,6 +20,7 @@ STEADY = Load(29_000, 1000, per_second=1000)  # All but a second of one window.
 FLOOD = Load(200_000, 1000)
 MANY_GROUPS = Load(200_000, 100_000)
 IDLE_SECONDS = 20
+PERIOD_TURNS = 2
 BATCHES, BATCH_SIZE = 300, 101
 
 
@@ -34,17 +38,22 @@ class Bench:
     folder: Path
     cleanup: ExitStack
 
-    def start(self, name: str, lane: str, settings: str = "") -> Process:
+    def start(self, name: str, lane: str, settings: str = "", max_memory: str = "128 MiB") -> Process:
         (self.folder / lane).mkdir(exist_ok=True)
-        process = self.programs.start(name, lane, self.broker, self.folder / lane, settings)
+        process = self.programs.start(name, lane, self.broker, self.folder / lane, settings, max_memory)
         self.cleanup.callback(process.kill)
         return process
 
-    def start_listening(self, name: str, lane: str, settings: str = "") -> Process:
-        process = self.start(name, lane, settings)
+    def start_listening(self, name: str, lane: str, settings: str = "", max_memory: str = "128 MiB") -> Process:
+        process = self.start(name, lane, settings, max_memory)
         self.broker.process.wait_for_log(f"sensors/{lane}/#")
         process.wait_until_quiet()
         return process
+
+    def status(self, lane: str) -> dict[str, Any]:
+        command = [str(self.programs.windrow), "status", "--json", "-c", str(self.folder / lane / "windrow.toml")]
+        status: dict[str, Any] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        return status
 
     def share_counted(self, lane: str, load: Load, fed_at: float) -> float:
         """Waits for all results, or until a window has passed and no more come."""
@@ -89,6 +98,30 @@ def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
         counted = None if name == FLOOR else bench.share_counted(lane, load, fed_at)
         found.append(Cost((process.cpu_seconds() - cpu_before) * 1e6 / load.messages, process.peak_mib(), counted))
     return found
+
+
+def periods(bench: Bench) -> dict[str, float]:
+    """Three periods beside one, in turns. Then far more closed windows than max_memory has room for."""
+    found, seconds = {}, {"one": 0.0, "three": 0.0}
+    lists = {"one": "'hour'", "three": "['hour', 'day', 'month']"}
+    processes = {lane: bench.start_listening(WINDROW, lane, f"period = {names}") for lane, names in lists.items()}
+    for lane, process in [*processes.items()] * PERIOD_TURNS:
+        packets, before = FLOOD.packets(f"sensors/{lane}"), process.cpu_seconds()
+        bench.broker.publish(packets, None)
+        process.wait_until_quiet()
+        seconds[lane] += process.cpu_seconds() - before
+    accepted = sum(bench.status(lane)["aggregates"][0]["accepted"] for lane in lists)
+    found["cost of three periods, to that of one"] = seconds["three"] / seconds["one"]
+
+    settings = "time_property = 't'\nsample_interval = '1m'\nrevise_for = '24h'"
+    process = bench.start_listening(WINDROW, "late", settings, max_memory="16 MiB")
+    bench.broker.publish(replace(FLOOD, is_timed=True).packets("sensors/late"), None)
+    process.wait_until_quiet()
+    status = bench.status("late")
+    found["state with revise_for, to a max_memory of 16 MiB"] = status["memory"]["state_bytes"] / 2**24
+    found["peak MiB with revise_for and that limit"] = process.peak_mib()
+    accepted += status["aggregates"][0]["accepted"]
+    return found | {"periods counted": accepted / FLOOD.messages / (2 * PERIOD_TURNS + 1)}
 
 
 def delays(bench: Bench) -> dict[str, float]:

@@ -49,9 +49,11 @@ fn type_of(key: &str) -> Value {
         _ if is_among(LISTS) => texts(),
         _ if is_among(FLAGS) => json!({ "type": "boolean" }),
         "sample_interval" | "max_payload" | "max_memory" | "max_outbox" => json!({ "type": ["string", "integer"] }),
-        "decimals" | "sample_count" | "max_groups" | "max_values" | "limit" => json!({ "type": "integer" }),
-        "max_rate" | "max_increase" => json!({ "type": ["number", "string"] }),
-        "value_map" | "match" | "calculate" | "delete_when" => json!({ "type": "object" }),
+        "decimals" | "sample_count" | "max_groups" | "max_values" | "limit" | "month_starts" => {
+            json!({ "type": "integer" })
+        }
+        "max_rate" | "max_increase" | "counter_wraps" => json!({ "type": ["number", "string"] }),
+        "value_map" | "match" | "calculate" | "delete_when" | "shifts" => json!({ "type": "object" }),
         "keep_properties" => json!({ "anyOf": [{ "type": "boolean" }, texts()] }),
         "nest" => one_or_more(json!({
             "type": "object",
@@ -61,17 +63,20 @@ fn type_of(key: &str) -> Value {
         "qos" => json!({ "enum": [0, 1, "0", "1"] }),
         "protocol" => json!({ "anyOf": [word(&["auto", "5", "3.1.1"]), { "const": 5 }] }),
         "format" => word(&["json", "senml", "sparkplug", "mergeable"]),
+        "window_includes" => word(&["start", "end"]),
+        "period" => one_or_more(word(&["hour", "shift", "day", "week", "month", "quarter", "year"])),
         "sample_mode" => word(&["time", "count", "continuous"]),
         _ => panic!("the schema has no type for {key}"),
     }
 }
 
-const TEXTS: &str = "url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
+const TEXTS: &str = "revise_for ignore_repeats day_starts week_starts year_starts
+    url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
     target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after";
 const LISTS: &str = "alpn subscribe exclude unwind source_property value_property statistics sort record_key";
-const FLAGS: &str =
-    "keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";
+const FLAGS: &str = "interpolate hold_retained
+    keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";
 
 fn one_or_more(item: Value) -> Value {
     json!({ "anyOf": [item, { "type": "array", "items": item }] })

@@ -13,7 +13,7 @@ use crate::{
     engine::Sink,
     model::{
         message::Finding,
-        outcome::{Outcome, Reason, Rejection},
+        outcome::{Misreading, Outcome, Reason, Rejection},
         text::{Quoted, counted},
     },
     plan::Plan,
@@ -31,6 +31,7 @@ pub struct Printer<'a> {
     pub line: u64,
     rejections: BTreeMap<Reason, u64>,
     forgotten: u64,
+    set_aside: BTreeMap<Misreading, u64>,
     /// Whether any aggregate has had a message.
     pub taken: bool,
     pub looks_captured: bool,
@@ -48,6 +49,7 @@ impl<'a> Printer<'a> {
             line: 0,
             rejections: BTreeMap::new(),
             forgotten: 0,
+            set_aside: BTreeMap::new(),
             taken: false,
             looks_captured: false,
         }
@@ -64,6 +66,9 @@ impl<'a> Printer<'a> {
                 _ => reason.advice(),
             };
             report(format_args!("{count} rejected as {}: {advice}", Quoted(reason.label())));
+        }
+        for (why, &count) in &self.set_aside {
+            report(format_args!("{} set aside by increase ({})", counted(count, "reading"), why.label()));
         }
         for (samples, fate) in
             [(unfinished, "left in unfinished count batches"), (self.forgotten, "in batches that forget_after ended")]
@@ -105,6 +110,7 @@ impl Sink for Printer<'_> {
         self.taken = true;
         match outcome {
             Outcome::Rejected(rejection) => self.reject(Some(aggregate), &rejection),
+            Outcome::SetAside(why) => *self.set_aside.entry(why).or_default() += 1,
             Outcome::Forgotten(samples) => self.forgotten += samples,
             Outcome::Accepted | Outcome::Filtered | Outcome::Ignored(_) => {}
         }

@@ -7,6 +7,7 @@ mod inputs;
 mod sharing;
 
 use smallvec::SmallVec;
+use twox_hash::XxHash3_64;
 
 use self::inputs::{Conversion, Feed};
 pub use self::{
@@ -16,7 +17,7 @@ pub use self::{
 };
 use super::budget::Budget;
 use crate::{
-    model::{json::Json, numbers::Numbers, outcome::Rejection},
+    model::{json::Json, numbers::Numbers, order::identity, outcome::Rejection, path::Path},
     plan::{Aggregate, Calculation, Field, Format, Operand, Order},
     snapshot::{Layout, Place},
     statistics::{
@@ -26,7 +27,7 @@ use crate::{
 
 const ACCUMULATOR_WEIGHT: u64 = 40;
 /// While no sample waits.
-const TRACK_WEIGHT: u64 = 256;
+const TRACK_WEIGHT: u64 = 384;
 
 #[derive(PartialEq)]
 struct Slot {
@@ -160,6 +161,35 @@ impl Calculator {
 
     pub fn tracks(&self) -> &[Followed] {
         &self.tracks
+    }
+
+    pub fn has_holds(&self) -> bool {
+        self.tracks.iter().any(|track| track.feeding == Feeding::Holds)
+    }
+
+    /// The value in `inputs` that the track would hold.
+    pub fn held_value(&self, track: usize, inputs: &[Input<'_>]) -> Option<f64> {
+        let Followed { feeding, value } = self.tracks[track];
+        inputs[value].get()?.as_f64().filter(|_| feeding == Feeding::Holds)
+    }
+
+    /// The property that the track holds, in `calculate`.
+    pub fn held_path(&self, track: usize) -> Option<&Path> {
+        match (self.tracks[track].feeding, &self.feeds[self.tracks[track].value]) {
+            (Feeding::Holds, Feed::Operand(Operand::Property(path), _)) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Equal for samples whose values are.
+    pub fn fingerprint(&self, inputs: &[Input<'_>]) -> u64 {
+        let values = inputs.iter().zip(&self.feeds).filter(|(_, feed)| matches!(feed, Feed::Operand(..)));
+        values.fold(0, |hash, (input, _)| match input.get() {
+            Some(Json::Number(number)) => {
+                XxHash3_64::oneshot_with_seed(hash, &(number.as_f64().unwrap_or_default() + 0.0).to_le_bytes())
+            }
+            other => XxHash3_64::oneshot_with_seed(hash, other.map(identity).unwrap_or_default().as_bytes()),
+        })
     }
 
     pub fn tracks_weight(&self) -> u64 {

@@ -86,6 +86,11 @@ impl Key {
         str::from_utf8(&self.0[self.0.iter().rposition(|&byte| byte == BEFORE_FIELD)? + 1..]).ok()
     }
 
+    /// Whether `sources` is all that comes before its field.
+    pub fn has_sources(&self, sources: &[u8]) -> bool {
+        self.0.strip_prefix(sources).is_some_and(|rest| rest.first() == Some(&BEFORE_FIELD))
+    }
+
     /// The same sources with another field.
     pub fn with_field(&self, field: Option<&str>) -> Key {
         let sources = self.0.split(|&byte| byte == BEFORE_FIELD).next().unwrap_or_default();

@@ -7,8 +7,9 @@ mod table;
 mod tracks;
 
 pub use self::{
+    counter::Rise,
     key::{Key, KeyBuffer, name_of},
     last::Last,
     table::{Group, GroupId, Groups, Limits},
-    tracks::{Change, Effect, Hold, Tracks},
+    tracks::{Change, Effect, Hold, Listener, REPEAT_WEIGHT, Tracks},
 };

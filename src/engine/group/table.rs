@@ -20,7 +20,7 @@ use crate::{
         time::{Millis, Timestamp},
     },
     plan::Edit,
-    snapshot::{self, Loader, Saver, Stored},
+    snapshot::{self, Loader, Saver},
 };
 
 /// A group's entry, its place in the indexes, and the allocator's share.
@@ -133,8 +133,8 @@ impl<T: Default> Groups<T> {
     ) -> io::Result<()> {
         saver.put(&(self.entries.len() as u64))?;
         self.iter().try_for_each(|(id, Group { key, last_seen, tracks, state })| {
-            let key = key.as_bytes().to_vec().into();
-            saver.put_compact(&snapshot::Group { key, last_seen: *last_seen, tracks: tracks.store() })?;
+            let (key, (tracks, last_sample)) = (key.as_bytes().to_vec().into(), tracks.store());
+            saver.put_compact(&snapshot::Group { key, last_seen: *last_seen, tracks, last_sample })?;
             save_state(id, state, saver)
         })
     }
@@ -147,8 +147,8 @@ impl<T: Default> Groups<T> {
         mut load_state: impl FnMut(GroupId, &mut dyn Loader) -> io::Result<T>,
     ) -> io::Result<()> {
         for _ in 0..loader.take::<u64>()? {
-            let snapshot::Group { key, last_seen, tracks } = loader.take()?;
-            let mut tracks = Tracks::restore(tracks)?;
+            let snapshot::Group { key, last_seen, tracks, last_sample } = loader.take()?;
+            let mut tracks = Tracks::restore(tracks, last_sample, last_seen)?;
             tracks.carry(carry);
             let state = load_state(GroupId::nth(self.len()), loader)?;
             self.insert(Group { key: Key::new(&key), last_seen, tracks, state });
@@ -202,6 +202,10 @@ impl<T: Default> Groups<T> {
     pub fn shift_time(&mut self, step: Millis) {
         self.entries.iter_mut().for_each(|(_, group)| group.tracks.shift_time(step));
         self.shift_silence(step);
+    }
+
+    pub fn seal_all(&mut self) {
+        self.entries.iter_mut().for_each(|(_, group)| group.tracks.seal());
     }
 
     /// A step is no silence.

@@ -1,5 +1,6 @@
 //! Takes one payload through an aggregate: captures, `unwind`, `match`, then a sample for each value.
 
+mod absence;
 pub mod decode;
 mod pipeline;
 mod reading;
@@ -55,9 +56,11 @@ pub struct Intake<'a> {
     pub scratch: &'a mut Scratch,
     pub context: Context<'a>,
     pub expansion_bytes: u64,
+    /// It is a retained message, which may start holds, and has been counted as ignored.
+    pub is_old_news: bool,
 }
 
-impl Intake<'_> {
+impl<'a> Intake<'a> {
     pub fn take(&mut self, decoded: Result<Document<'_>, Outcome>) -> Flow {
         let (plan, topic) = (self.context.plan, self.message.topic);
         let mut document = match (decoded, &plan.mode) {
@@ -65,7 +68,12 @@ impl Intake<'_> {
             (Err(Outcome::Ignored(Ignored::Empty)), Mode::Continuous(continuous)) => {
                 return self.take_empty(continuous);
             }
-            (Err(outcome), _) => return self.report(outcome, 0),
+            (Err(outcome), _) => {
+                if outcome == Outcome::Ignored(Ignored::Empty) && self.may_end_holds() {
+                    self.end_by_topic();
+                }
+                return self.report(outcome, 0);
+            }
         };
         if plan.output.may_return && self.is_forgotten_result(document.json) {
             return self.report(Outcome::Ignored(Ignored::OwnResult), 0);
@@ -74,11 +82,27 @@ impl Intake<'_> {
         for (name, text) in topic.into_iter().flat_map(|topic| plan.route.captures(topic)) {
             with_captures.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
         }
-        document = with_captures.as_ref().map_or(document, Document::new);
+        document = with_captures.as_ref().map_or(document, |json| Document { json, text: None, ..document });
+        if document.is_void {
+            if self.may_end_holds() {
+                self.end_metric(document);
+            }
+            return self.spend(0);
+        }
         match &plan.mode {
             Mode::Continuous(continuous) => self.take_records(continuous, document),
             _ => self.unwind(document, &plan.reading.unwind, &mut Self::take_message),
         }
+    }
+
+    fn may_end_holds(&self) -> bool {
+        self.context.calculator.has_holds() && !self.is_old_news
+    }
+
+    /// What the topic gives, as an object.
+    fn captures(&self) -> Json<'a> {
+        let captures = self.message.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
+        Json::Object(captures.map(|(name, text)| (name.into(), Json::text(text))).collect())
     }
 
     /// Whether it looks like one of the aggregate's own results, and is too old to be remembered as one.
@@ -118,7 +142,13 @@ impl Intake<'_> {
             }
             (_, Some(pipeline)) => self.take_into_pipeline(pipeline, message.json),
             (_, None) if plan.reading.format == Format::Mergeable => self.take_result(message.json),
-            (_, None) => self.take_samples(message),
+            (_, None) => {
+                let taken = self.take_samples(message);
+                if self.may_end_holds() {
+                    self.end_absent(message);
+                }
+                taken
+            }
         };
         taken.unwrap_or_else(|rejection| self.report(rejection.into(), 0))
     }
@@ -150,7 +180,7 @@ impl Intake<'_> {
     fn prepare<'m>(&mut self, message: Document<'m>) -> Result<Subject<'m>, Rejection> {
         let plan = self.context.plan;
         source::read_key(&plan.reading.sources, message.json, &mut self.scratch.key)?;
-        let time = self.sample_time(message.json)?;
+        let time = if self.is_old_news { self.gateway_time } else { self.sample_time(message.json)? };
         let sources = source::tuple(&plan.reading.sources, message.json);
         last::describe(sources, &plan.output.keep, message.json, message.text, &mut self.scratch.about);
         Ok(Subject { time, ..Subject::message(message.json) })
@@ -173,8 +203,14 @@ impl Intake<'_> {
         let Scratch { key, about, .. } = &mut *self.scratch;
         let sample = Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
+        if let (true, Collector::Time(windows)) = (self.is_old_news, &mut *self.collector) {
+            // It has been counted, whatever becomes of it.
+            let _ = windows.start_holds((sample.key, sample.about), &inputs, &mut self.context);
+            return self.spend(bytes);
+        }
         match self.collector.add(sample, &mut self.context) {
             Ok(Added::Counted) => self.report(Outcome::Accepted, bytes),
+            Ok(Added::Repeat) => self.report(Outcome::Ignored(Ignored::RepeatedSample), bytes),
             // These are held until the record is complete, so they are counted at a higher rate.
             Ok(Added::Staged(weight)) => self.spend(8 * (bytes + weight)),
             Err(rejection) => self.report(rejection.into(), bytes),
@@ -183,7 +219,9 @@ impl Intake<'_> {
 
     fn report(&mut self, outcome: Outcome, bytes: u64) -> Flow {
         self.scratch.has_rejection |= matches!(outcome, Outcome::Rejected(_));
-        self.context.report(outcome);
+        if !self.is_old_news {
+            self.context.report(outcome);
+        }
         self.spend(bytes)
     }
 

@@ -3,10 +3,7 @@
 use super::{Flow, Intake, decode::Document, reading::source};
 use crate::{
     engine::{query, window::Collector},
-    model::{
-        json::Json,
-        outcome::{Ignored, Outcome},
-    },
+    model::outcome::{Ignored, Outcome},
     plan::Continuous,
 };
 
@@ -41,8 +38,7 @@ impl Intake<'_> {
 
     /// An empty payload deletes the record whose whole key its topic gives.
     pub(super) fn take_empty(&mut self, plan: &Continuous) -> Flow {
-        let captures = self.message.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
-        let captures = Json::Object(captures.map(|(name, text)| (name.into(), Json::text(text))).collect());
+        let captures = self.captures();
         match source::read_record_key(&plan.record_key, &captures, &mut self.scratch.record_key) {
             Ok(()) => self.commit(1),
             Err(_) => self.report(Outcome::Ignored(Ignored::Empty), 0),

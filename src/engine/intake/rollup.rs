@@ -32,11 +32,14 @@ impl Intake<'_> {
         time::check(own_time, reached, self.gateway_time, windows.clock(), || {
             format!("the result ends at {}", plan.output.zone.format(reached))
         })?;
-        windows.check_fit(state.start, state.end)?;
+        let lanes = windows.lanes_for(&state)?;
+        if lanes == 0 {
+            return Ok(self.report(Outcome::Ignored(Ignored::OtherPeriod), 0));
+        }
         let producer = state.producer_id();
         if state.statistics.breadth() == 0 {
             windows.observe(reached);
-            windows.note_contributor(producer, state.end, self.context.budget);
+            windows.note_contributor(producer, state.end, lanes, self.context.budget);
             return Ok(self.report(Outcome::Ignored(Ignored::NoReading), 0));
         }
         let text = |key: &str| {
@@ -54,13 +57,13 @@ impl Intake<'_> {
         let sources = (!state.sources.is_empty()).then_some(Json::Array(state.sources));
         last::describe(sources, &plan.output.keep, &Json::Object(kept.cloned().collect()), None, &mut scratch.about);
 
-        let content = Content::Result { cell: &cell, reached };
+        let content = Content::Result { cell: &cell, reached, lanes };
         let sample = Sample { key: scratch.key.as_bytes(), time: state.end - 1, content, about: &scratch.about };
         let outcome = if windows.has_merged(sample, &cell) {
             Outcome::Ignored(Ignored::Repeat)
         } else {
             windows.add(sample, &mut self.context)?;
-            windows.note_contributor(producer, state.end, self.context.budget);
+            windows.note_contributor(producer, state.end, lanes, self.context.budget);
             Outcome::Accepted
         };
         Ok(self.report(outcome, 0))

@@ -15,6 +15,8 @@ use crate::{
 };
 
 const VERSION: i64 = 1;
+/// A leap year in which the zone has changed.
+const LONGEST_WINDOW: i64 = 368 * DAY;
 const YEAR_9999: Timestamp = 253_370_764_800_000;
 
 pub struct MergeState<'a> {
@@ -24,6 +26,9 @@ pub struct MergeState<'a> {
     pub end: Timestamp,
     /// When a window was cut short, which tells it from a later one with the same bounds.
     pub cut_at: Option<Timestamp>,
+    /// Where the producer has several periods: this one's, and all of them, shortest first.
+    pub period: Option<&'a str>,
+    pub periods: Vec<Json<'a>>,
     /// Whether the result's `field` is its group's.
     pub has_field: bool,
     /// `[path, value]` for each part of a composite source.
@@ -47,6 +52,8 @@ impl<'a> MergeState<'a> {
             ("start", whole(self.start)),
             ("end", whole(self.end)),
             ("cut_at", self.cut_at.and_then(whole)),
+            ("period", self.period.map(Json::text)),
+            ("periods", list(self.periods)),
             ("field", flag(self.has_field)),
             ("sources", list(self.sources)),
             ("kept", list(self.kept)),
@@ -90,6 +97,8 @@ impl<'a> MergeState<'a> {
             start: time(state.member("start")?)?,
             end: time(state.member("end")?)?,
             cut_at: state.member("cut_at").map_or(Some(None), |cut_at| time(cut_at).map(Some))?,
+            period: state.member("period").map_or(Some(None), |period| period.as_str().map(Some))?,
+            periods: list("periods", |period| period.as_str().is_some())?,
             has_field: flag("field")?,
             sources: list("sources", is_source).filter(|sources| sources.len() <= 256)?,
             kept: list("kept", |key| key.as_str().is_some())?,
@@ -97,7 +106,13 @@ impl<'a> MergeState<'a> {
             truncated: flag("truncated")?,
             statistics: state.member("statistics").filter(|parts| parts.entries().is_some())?.clone(),
         };
-        (1..=2 * DAY).contains(&(read.end - read.start)).then_some(read)
+        (1..=LONGEST_WINDOW).contains(&(read.end - read.start)).then_some(read)
+    }
+
+    /// Whether windows of this `period` are to take it, so that they get each of the producer's samples once.
+    pub fn is_meant_for(&self, period: Option<&str>) -> bool {
+        let names = || self.periods.iter().filter_map(Json::as_str);
+        names().find(|name| Some(*name) == period).or(names().next()) == self.period
     }
 
     pub fn producer_id(&self) -> u64 {

@@ -20,7 +20,7 @@ use super::{
     group::{Key, Last},
 };
 use crate::{
-    model::{json::Json, time::Timestamp},
+    model::{json::Json, period::Period, schedule::Schedule, time::Timestamp},
     plan::{Aggregate, Format, own},
 };
 
@@ -49,12 +49,24 @@ pub struct Row<'a> {
     pub is_whole: bool,
     /// It lacks something that the others of its span do not.
     pub partial: bool,
+    /// It has a share that belongs to an earlier window.
+    pub gap: bool,
+    /// How often it has been published before.
+    pub revision: u64,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(key: &'a Key, cell: &'a Cell, last: &'a Last) -> Self {
+        Row { key, cell, last, is_whole: true, partial: false, gap: false, revision: 0 }
+    }
 }
 
 /// Publishes results that close together: at once, or at [`Shaper::finish`] if they are to be arranged first.
 pub struct Shaper<'a> {
     plan: &'a Aggregate,
     calculator: &'a Calculator,
+    period: Option<&'static str>,
+    shift: Option<String>,
     start: Option<String>,
     timestamp: String,
     span: Span,
@@ -68,12 +80,20 @@ impl<'a> Shaper<'a> {
         Shaper {
             plan,
             calculator,
+            period: None,
+            shift: None,
             start: plan.output.include_start.then(|| plan.output.zone.format(span.start)),
             timestamp: plan.output.zone.format(span.end),
             span,
             producer: context.producer,
             rows: Rows::new(plan.max_groups, context.budget.limit()),
         }
+    }
+
+    pub fn of_schedule(span: Span, schedule: &Schedule, context: &Context<'a>) -> Self {
+        let period = schedule.period.as_ref();
+        let shift = period.and_then(|period| period.shift_at(span.end - 1, &schedule.zone)).map(String::from);
+        Shaper { period: period.map(Period::name), shift, ..Shaper::new(span, context) }
     }
 
     pub fn take(&mut self, row: Row<'_>, context: &mut Context<'_>) {
@@ -111,9 +131,14 @@ impl<'a> Shaper<'a> {
             _ if self.rows.held.is_empty() && even_if_none => {
                 publish(&self.stamped(Json::object(), self.rows.truncated), &output.topic, None, self.span.end, context)
             }
-            Some(nest) => nest::arrange(nest, output, &self.rows.held, complete, &self.timestamp, |message| {
-                publish(message, &output.topic, None, self.span.end, context)
-            }),
+            Some(nest) => nest::arrange(
+                nest,
+                output,
+                &self.rows.held,
+                complete,
+                |message| self.stamp_nest(message),
+                |message| publish(message, &output.topic, None, self.span.end, context),
+            ),
             None => self.rows.held.iter().for_each(|held| {
                 publish(&complete(held), output.topic_for(held.has_field), None, self.span.end, context)
             }),
@@ -127,6 +152,7 @@ impl<'a> Shaper<'a> {
             .own_fields()
             .filter(|field| field.role == own::Role::Mark)
             .for_each(|mark| drop(row.remove(mark.key)));
+        self.name_period(&mut row);
         self.stamp(&mut row, false, truncated);
         let Some(target) = &self.plan.output.target else { return row };
         let mut result = Json::object();
@@ -148,7 +174,7 @@ impl<'a> Shaper<'a> {
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
         let (sources, mut kept) = (self.sources(row), row.last.kept());
         if let (None, Json::Object(entries)) = (&self.plan.output.target, &mut kept) {
-            entries.retain(|(key, _)| !own::is_mark(key));
+            entries.retain(|(key, _)| !(own::is_mark(key) || key == own::SHIFT && self.plan.owns(own::SHIFT)));
         }
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
         let identity = self.identity(row, sources);
@@ -162,8 +188,11 @@ impl<'a> Shaper<'a> {
         };
         let fields = self.plan.output.own_fields_mut(&mut result);
         self.calculator.write(row.cell, fields);
-        if row.cell.is_stale() {
-            fields.set(own::STALE, Json::Bool(true));
+        for (flag, _) in [(own::STALE, row.cell.is_stale()), (own::GAP, row.gap)].into_iter().filter(|(_, it)| *it) {
+            fields.set(flag, Json::Bool(true));
+        }
+        if row.revision > 0 {
+            fields.set(own::REVISION, Json::whole(row.revision));
         }
         self.stamp(
             fields,
@@ -191,7 +220,12 @@ impl<'a> Shaper<'a> {
         let Span { start, end, partial, cut_at, .. } = self.span;
         let kept = kept.entries().unwrap_or_default().iter().map(|(key, _)| key);
         let kept = kept.filter(|key| !self.plan.writes(key));
+        let mut periods: Vec<_> = self.plan.periods().collect();
+        periods.sort_by_key(|period| period.length());
+        let period = self.period.filter(|_| periods.len() > 1);
         let state = MergeState {
+            period,
+            periods: periods.iter().filter(|_| period.is_some()).map(|period| Json::text(period.name())).collect(),
             producer: Json::text(format!(
                 "{:016x}",
                 XxHash3_64::oneshot_with_seed(self.producer, self.plan.name.as_bytes())
@@ -221,7 +255,19 @@ impl<'a> Shaper<'a> {
         if let Some(field) = row.key.field() {
             identity.set(own::FIELD, Json::text(field));
         }
+        self.name_period(&mut identity);
         identity
+    }
+
+    fn name_period<'r>(&'r self, result: &mut Json<'r>) {
+        for (key, name) in [(own::PERIOD, self.period), (own::SHIFT, self.shift.as_deref())] {
+            name.into_iter().for_each(|name| result.set(key, Json::text(name)));
+        }
+    }
+
+    fn stamp_nest<'r>(&'r self, message: &mut Json<'r>) {
+        self.name_period(message);
+        message.set(own::TIMESTAMP, Json::text(&self.timestamp));
     }
 
     fn stamp<'r>(&'r self, result: &mut Json<'r>, partial: bool, truncated: bool) {

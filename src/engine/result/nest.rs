@@ -14,7 +14,7 @@ pub fn arrange<'r>(
     output: &'r Output,
     rows: &'r [Held],
     complete: impl Fn(&'r Held) -> Json<'r>,
-    timestamp: &'r str,
+    stamp: impl Fn(&mut Json<'r>),
     mut publish: impl FnMut(&Json<'_>),
 ) {
     let Some((outermost, inner)) = nest.levels.split_first() else { return };
@@ -35,7 +35,7 @@ pub fn arrange<'r>(
                 message.set(own::PARTS, Json::whole(parts));
             }
             *outermost.into.slot(&mut message) = Json::Array(items.by_ref().take(lines).collect());
-            message.set(own::TIMESTAMP, Json::text(timestamp));
+            stamp(&mut message);
             publish(&message);
         }
     }

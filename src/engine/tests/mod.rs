@@ -4,8 +4,11 @@ mod clocks;
 mod continuous;
 mod edits;
 mod limits;
+mod meters;
 mod odd_input;
+mod periods;
 mod queries;
+mod revisions;
 mod rollups;
 mod sample_time;
 mod sparkplug;
@@ -54,6 +57,11 @@ impl Sink for Collected {
     fn outcome(&mut self, _: usize, outcome: Outcome) {
         self.outcomes.push(outcome);
     }
+}
+
+/// The time in a result's `field`.
+pub fn time_of(result: &Value, field: &str) -> Timestamp {
+    chrono::DateTime::parse_from_rfc3339(result[field].as_str().unwrap()).unwrap().timestamp_millis()
 }
 
 impl Collected {
@@ -113,6 +121,17 @@ impl Bench {
 
     pub fn sample_at(&mut self, name: &str, time: Timestamp, value: f64) {
         self.send(&format!(r#"{{"name":"{name}","t":{time},"value":{value:?}}}"#));
+    }
+
+    /// Stores the engine, and goes on with what that gives back.
+    pub fn store_and_restore(&mut self, plan: &Plan) {
+        let mut engine = Engine::new(plan, 0);
+        engine.restore_clock(self.engine.stored_clock()).unwrap();
+        let mut bytes = Vec::new();
+        self.engine.save_aggregate(0, &mut bytes).unwrap();
+        engine.load_aggregate(0, &mut std::io::Cursor::new(bytes)).unwrap();
+        assert_eq!(engine.used_bytes(), self.engine.used_bytes());
+        self.engine = engine;
     }
 
     /// Lets time pass, with a timeout whenever the engine asks for one.

@@ -84,9 +84,8 @@ fn sparkplug() -> impl Strategy<Value = Vec<u8>> {
             alias,
             timestamp,
             datatype,
-            is_null: false,
-            properties: None,
             value,
+            ..Metric::default()
         },
     );
     prop::collection::vec(metric, 0..3)

@@ -1,11 +1,14 @@
-//! What is remembered of Sparkplug's births.
+//! What is remembered of Sparkplug's births, and what its deaths end.
 
 use prost::Message;
 
 use super::{Bench, EIGHT};
 use crate::{
     engine::intake::decode::sparkplug::wire::{Metric, Payload, Value},
-    model::{outcome::Reason, time::MINUTE},
+    model::{
+        outcome::Reason,
+        time::{HOUR, MINUTE},
+    },
 };
 
 fn report(metrics: &[(&str, u64)]) -> Vec<u8> {
@@ -49,4 +52,52 @@ fn aliases_stay_inside_max_memory() {
     (0..100).for_each(|node| bench.send_on(&format!("spBv1.0/g/NBIRTH/n{node}"), &report(&[("m", 1)])));
     assert!(bench.out.rejections().contains(&Reason::OutOfMemory));
     assert!(bench.engine.aggregates[0].weight() <= 16 * 1024);
+}
+
+fn metric(name: &str, value: u64) -> Metric {
+    Metric { name: name.into(), datatype: 8, value: Some(Value::Long(value)), ..Metric::default() }
+}
+
+fn send(bench: &mut Bench, topic: &str, metrics: Vec<Metric>) {
+    let payload = Payload { metrics, timestamp: Some(bench.now.wall as u64), uuid: None };
+    bench.send_on(&format!("spBv1.0/g/{topic}"), &payload.encode_to_vec());
+}
+
+fn power(settings: &str) -> Bench {
+    let common = "subscribe = 'spBv1.0/#'\nformat = 'sparkplug'\nsample_interval = '1h'\nstatistics = 'integral'";
+    Bench::new(&format!("{common}\n{settings}"), EIGHT)
+}
+
+#[test]
+fn a_death_ends_the_holds_of_its_node_and_devices_if_it_is_of_their_session() {
+    for own_time in ["", "time_property = 'time'", "match = { value = { gt = 0 } }"] {
+        let mut bench = power(own_time);
+        for node in ["n", "n2"] {
+            let birth = vec![metric("bdSeq", 7), metric("Node Control/Rebirth", 0), metric("kW", 60)];
+            send(&mut bench, &format!("NBIRTH/{node}"), birth);
+            send(&mut bench, &format!("DBIRTH/{node}/d"), vec![metric("kW", 60)]);
+        }
+        send(&mut bench, "NDATA/unborn", vec![metric("kW", 60)]);
+        for (topic, session) in [("NDEATH/n", 6), ("NDEATH/n", 7), ("DDEATH/n2/d", 0), ("NDEATH/unborn", 1)] {
+            bench.wait(MINUTE);
+            send(&mut bench, topic, vec![metric("bdSeq", session)]);
+        }
+        bench.wait(HOUR + 5 * MINUTE);
+        let expected =
+            ["g/n/d/kW 2.0 true", "g/n/kW 2.0 true", "g/n2/d/kW 3.0 true", "g/n2/kW 60.0 -", "g/unborn/kW 4.0 true"];
+        assert_eq!(bench.take(&["name", "integral", "stale"]), expected, "{own_time}");
+    }
+}
+
+#[test]
+fn a_null_ends_a_hold_and_a_historical_metric_needs_its_own_time() {
+    let mut bench = power("");
+    send(&mut bench, "NDATA/n", vec![metric("kW", 60)]);
+    bench.wait(MINUTE);
+    send(&mut bench, "NDATA/n", vec![Metric { is_historical: true, ..metric("kW", 9000) }]);
+    bench.wait(MINUTE);
+    send(&mut bench, "NDATA/n", vec![Metric { is_null: true, ..metric("kW", 0) }]);
+    bench.wait(3 * HOUR);
+    assert_eq!(bench.out.rejections(), [Reason::Historical]);
+    assert_eq!(bench.take(&["integral", "stale"]), ["2.0 true"]);
 }

@@ -1,10 +1,9 @@
 //! Statistics over time: held values, counters, sliding windows and progress, against recomputations.
 
-use chrono::DateTime;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::{Bench, EIGHT, seeded};
+use super::{Bench, EIGHT, seeded, time_of};
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND, Timestamp};
 
 /// Pause, how far the sample's time is behind its arrival, and its value.
@@ -34,7 +33,7 @@ fn run(settings: &str, stream: &Stream, then_wait: Millis) -> (Vec<Value>, Vec<(
 }
 
 fn end_of(result: &Value) -> Timestamp {
-    DateTime::parse_from_rfc3339(result["timestamp"].as_str().unwrap()).unwrap().timestamp_millis()
+    time_of(result, "timestamp")
 }
 
 fn total(results: &[Value], field: &str) -> f64 {
@@ -59,7 +58,12 @@ proptest! {
 
     #[test]
     fn short_windows_add_up_to_the_long_one(stream in stream(4 * SECOND), hold in 1..100 as Millis) {
-        let common = format!("time_property = 't'\ngrace = '5s'\nstatistics = ['increase', 'integral']\nmax_hold = '{hold}s'\nmax_increase = 60");
+        // Only a long window can have a misreading taken back, so this meter has none.
+        let stream: Stream = stream.iter().scan(0, |time, &(pause, behind, _)| {
+            *time += pause;
+            Some((pause, behind, ((*time - behind) / 100).pow(2) as f64 * (*time - behind).signum() as f64))
+        }).collect();
+        let common = format!("time_property = 't'\ngrace = '5s'\nstatistics = ['increase', 'integral']\nmax_hold = '{hold}s'");
         let (short, samples) = run(&format!("{common}\nsample_interval = '10s'"), &stream, HOUR);
         let (long, _) = run(&format!("{common}\nsample_interval = '24h'"), &stream, HOUR);
         prop_assert_eq!(long.len(), 1);
@@ -68,7 +72,7 @@ proptest! {
         prop_assert!(is_near(total(&long, "integral"), area(&samples, 0, EIGHT + DAY, hold * SECOND)));
 
         let pauses = samples.iter().scan(EIGHT - 5 * SECOND, |last, &(time, value)| Some((time - std::mem::replace(last, time), 0, value)));
-        let (in_order, _) = run("statistics = 'increase'\nmax_increase = 60\nsample_interval = '24h'", &pauses.collect(), 0);
+        let (in_order, _) = run("statistics = 'increase'\nsample_interval = '24h'", &pauses.collect(), 0);
         prop_assert_eq!(total(&in_order, "increase"), total(&long, "increase"));
     }
 

@@ -6,7 +6,7 @@ use super::{continuous::Records, count::Batches, interface::Window, time::TimeWi
 use crate::{
     engine::{
         calculator::{Calculator, Carry},
-        group::Limits,
+        group::{Limits, REPEAT_WEIGHT},
     },
     model::time::Timestamp,
     plan::{Aggregate, Edit, Mode},
@@ -23,7 +23,9 @@ impl Collector {
         let limits = Limits {
             max_groups: plan.max_groups,
             forget_after: plan.forget_after,
-            reserved_bytes: calculator.cell_weight() + calculator.tracks_weight(),
+            reserved_bytes: calculator.cell_weight()
+                + calculator.tracks_weight()
+                + plan.reading.ignore_repeats.map_or(0, |_| REPEAT_WEIGHT),
         };
         match &plan.mode {
             Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, calculator, limits))),
@@ -46,6 +48,7 @@ impl Collector {
             if !group.follow(edit, carry, old_time) {
                 continue;
             }
+            group.tracks.seal();
             group.state.keep_only(&edit.new.output.keep);
             if !has_same_clock {
                 group.last_seen += time - old_time;

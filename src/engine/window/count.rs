@@ -10,7 +10,7 @@ use crate::{
     engine::{
         calculator::{Carry, Cell},
         context::Context,
-        group::{Change, Effect, Group, GroupId, Groups, Key, Last, Limits},
+        group::{Change, Effect, Group, GroupId, Groups, Key, Last, Limits, Listener},
         result::{Row, Shaper, Span},
     },
     model::{
@@ -29,6 +29,18 @@ pub struct Batch {
     cell: Cell,
     last: Last,
     partial: bool,
+}
+
+impl Listener for Batch {
+    fn open_from(&mut self, _: Timestamp) -> Timestamp {
+        Timestamp::MIN
+    }
+
+    fn take(&mut self, change: Change, context: &mut Context<'_>) {
+        if let Effect::Rise(rise) = change.effect {
+            context.calculator.add_rise(&mut self.cell, change.track, rise.amount);
+        }
+    }
 }
 
 pub struct Batches {
@@ -82,10 +94,11 @@ impl Batches {
     }
 
     fn publish(&mut self, id: GroupId, partial: bool, context: &mut Context<'_>) {
-        let Group { key, state: batch, .. } = &mut self.groups[id];
+        let Group { key, tracks, state: batch, .. } = &mut self.groups[id];
+        tracks.seal();
         let partial = std::mem::take(&mut batch.partial) || partial;
         let span = Span { start: batch.first_time, end: batch.last_time, partial, is_open: false, cut_at: None };
-        let row = Row { key, cell: &batch.cell, last: &batch.last, is_whole: true, partial: false };
+        let row = Row::new(key, &batch.cell, &batch.last);
         Shaper::new(span, context).take(row, context);
         context.budget.release(std::mem::take(&mut batch.cell).gathered());
         batch.samples = 0;
@@ -100,7 +113,11 @@ impl Window for Batches {
     fn notice(&mut self, event: Event, context: &mut Context<'_>) {
         match event {
             Event::Step { from, to, .. } => {
-                self.groups.shift_silence(to - from);
+                if self.has_own_time {
+                    self.groups.shift_silence(to - from)
+                } else {
+                    self.groups.shift_time(to - from)
+                }
                 self.set_back.step(to - from, self.max_ahead);
             }
             Event::Doubt => {
@@ -121,6 +138,9 @@ impl Window for Batches {
         };
         self.set_back.observe(sample.time, self.gateway_time, self.max_ahead);
         let Group { last_seen, tracks, state: batch, .. } = &mut self.groups[id];
+        if matches!(sample.content, Content::Inputs(inputs) if tracks.is_repeat(inputs, sample.time, context)) {
+            return Ok(Added::Repeat);
+        }
         *last_seen = self.gateway_time;
         if batch.samples == 0 {
             batch.first_time = sample.time;
@@ -128,18 +148,10 @@ impl Window for Batches {
         }
         batch.samples += 1;
         batch.last_time = sample.time;
+        sample.add_to(&mut batch.cell, &mut batch.last, context);
         if let Content::Inputs(inputs) = sample.content {
-            let calculator = context.calculator;
-            calculator.add(&mut batch.cell, inputs, context.budget);
-            // Arrivals are in order whatever the gateway's clock does.
-            let time = if self.has_own_time { sample.time } else { 0 };
-            tracks.add(inputs, time, 0, context, &mut |Change { track, effect, .. }| {
-                if let Effect::Rise(rise) = effect {
-                    calculator.add_rise(&mut batch.cell, track, rise);
-                }
-            });
+            tracks.add(inputs, sample.time, 0, context, batch);
         }
-        batch.last.replace(sample.time, sample.about, context.budget);
         if batch.samples >= self.size {
             self.publish(id, false, context);
         }

@@ -33,6 +33,11 @@ pub trait Window {
 
     fn end_payload(&mut self, _: &mut Budget) {}
 
+    /// Whether the payload may have changed what is due, or when.
+    fn take_is_stirred(&mut self) -> bool {
+        true
+    }
+
     fn clock(&self) -> Reference {
         Reference::default()
     }
@@ -151,11 +156,29 @@ pub enum Content<'a> {
     Result {
         cell: &'a Cell,
         reached: Timestamp,
+        /// A bit for each series of windows that is to take it.
+        lanes: u8,
     },
+}
+
+impl Sample<'_> {
+    pub fn lanes(&self) -> u8 {
+        if let Content::Result { lanes, .. } = self.content { lanes } else { u8::MAX }
+    }
+
+    pub fn add_to(self, cell: &mut Cell, last: &mut Last, context: &mut Context<'_>) {
+        match self.content {
+            Content::Inputs(inputs) => context.calculator.add(cell, inputs, context.budget),
+            Content::Result { cell: later, .. } => context.calculator.merge_charging(cell, later, context.budget),
+        }
+        last.replace(self.time, self.about, context.budget);
+    }
 }
 
 pub enum Added {
     Counted,
+    /// `ignore_repeats` has passed over it.
+    Repeat,
     /// It waits for the rest of its record, and weighs so much.
     Staged(u64),
 }

@@ -82,7 +82,7 @@ impl Converter<'_> {
         (0..count).try_for_each(|_| {
             let (key, last_seen, state): old::Group<Old> = self.section.take()?;
             let (tracks, state) = convert(self, state);
-            self.out.put_compact(&new::Group { key, last_seen, tracks })?;
+            self.out.put_compact(&new::Group { key, last_seen, tracks, last_sample: None })?;
             self.out.put_compact(&state)
         })
     }
@@ -113,7 +113,7 @@ impl Converter<'_> {
             Box::new(new::Carried { history, settled_to, ended })
         });
         let panes = panes.into_iter().map(|(end, old_cell, last)| new::Pane { end, cell: cell(&old_cell), last });
-        (tracks, new::Series { panes: panes.collect(), due, before, carried })
+        (tracks, new::Series { panes: panes.collect(), due, before, carried, shelved: Vec::new() })
     }
 
     fn track(&self, old::Track { waiting, open_from, hold, counter, .. }: old::Track) -> new::Track {

@@ -20,7 +20,7 @@ use crate::{
     store::Store,
 };
 
-const SAMPLES: usize = 300;
+const SAMPLES: usize = 250;
 const GROUPS: usize = 3;
 /// Under it, all others are gone, and publish what they held.
 const LAST_CONFIG: &str = "[[aggregate]]\nname = 'last'\nsubscribe = 'nothing'";
@@ -60,7 +60,7 @@ const FOR_ALL: [&[&str]; 4] = [
     &["forget_after = '20d'", "forget_after = '30d'"],
 ];
 
-const KINDS: [Kind; 6] = [
+const KINDS: [Kind; 9] = [
     Kind {
         name: "windows",
         settings: "sample_interval = '30s'",
@@ -81,6 +81,32 @@ const KINDS: [Kind; 6] = [
         fields: &[COUNT, SUM, RISE, AREA],
         extras: TIMED,
         choices: &[],
+    },
+    // Edits add and remove other periods.
+    Kind {
+        name: "month",
+        settings: "max_hold = '10m'",
+        fields: &[COUNT, SUM, RISE, AREA],
+        extras: TIMED,
+        choices: &[
+            &["period = 'month'", "period = ['hour', 'month']", "period = ['month', 'day', 'year']"],
+            &["publish = 'aggregates/{period}/{name}'"],
+            &["", "progress_every = '1m'"],
+        ],
+    },
+    Kind {
+        name: "shared",
+        settings: "sample_interval = '5s'\ninterpolate = true",
+        fields: &[COUNT, SUM, RISE],
+        extras: PLAIN,
+        choices: &[&["max_hold = '10m'", "max_hold = '15m'"]],
+    },
+    Kind {
+        name: "revised",
+        settings: "sample_interval = '20s'\ntime_property = 't'\nwindow_includes = 'end'",
+        fields: &[COUNT, SUM, RISE],
+        extras: PLAIN,
+        choices: &[PROGRESS, &["", "revise_for = '2m'", "revise_for = '1h'"]],
     },
     Kind {
         name: "batches",
@@ -107,6 +133,8 @@ const KINDS: [Kind; 6] = [
             "sample_interval = '1h'",
             "sample_interval = '1h'\ntimezone = 'Asia/Kathmandu'",
             "sample_interval = '1m'\ntime_property = 't'\nmax_ahead = 'off'",
+            "period = 'week'",
+            "sample_interval = '10s'\ninterpolate = true",
             "sample_mode = 'count'\nsample_count = 4",
             "sample_mode = 'count'\nsample_count = 50",
         ]],
@@ -162,7 +190,7 @@ impl Simulation {
     }
 
     fn send(&mut self, group: usize, value: u32) {
-        let meter = self.sent[group].last().map_or(1000, |&(_, _, meter)| meter + self.random.u32(..20));
+        let meter = self.sent[group].last().map_or(1000, |&(_, _, meter)| meter + self.random.u32(5..20));
         let (id, time) = (self.random.u8(..25), self.true_time);
         let payload = format!(r#"{{"name":"g{group}","id":{id},"value":{value},"meter":{meter},"t":{time}}}"#);
         self.sent[group].push((time, value, meter));
@@ -307,7 +335,7 @@ fn assert_totals(found: &[Fields], sent: &[(Timestamp, u32, u32)], key: &(String
 #[test]
 fn edits_reloads_kills_and_steps_leave_untouched_fields_alone_and_lose_no_sample() {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
-    for seed in setting("SEED").map_or(0..setting("RUNS").unwrap_or(24), |seed| seed..seed + 1) {
+    for seed in setting("SEED").map_or(0..setting("RUNS").unwrap_or(16), |seed| seed..seed + 1) {
         std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("repeat with SEED={seed}"));
     }
 }

@@ -45,13 +45,13 @@ pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Pars
 impl Parsed<'_> {
     pub fn messages(&self, reading: &Reading, visit: Visit<'_>) -> ControlFlow<()> {
         match &self.json {
-            json @ Json::Object(_) => visit(Ok(Document { json, text: Some(self.text) })),
+            json @ Json::Object(_) => visit(Ok(Document { text: Some(self.text), ..Document::new(json) })),
             Json::Array(items) if items.is_empty() => visit(Err(Outcome::Ignored(Ignored::Empty))),
             Json::Array(items) => items.iter().try_for_each(|item| as_message(item, visit)),
             _ if self.is_phrase && reading.numbers.word(self.text).is_none() => {
                 visit(Err(unreadable(format!("not JSON, a number or a word: {}", excerpt(self.text))).into()))
             }
-            scalar => as_message(scalar, visit),
+            scalar => as_message(scalar, &mut |message| visit(message.map(|it| Document { is_bare: true, ..it }))),
         }
     }
 }

@@ -27,11 +27,15 @@ pub struct Document<'a> {
     pub json: &'a Json<'a>,
     /// Text that parses to `json`, where the payload is just that.
     pub text: Option<&'a str>,
+    /// The payload was just its `value`.
+    pub is_bare: bool,
+    /// It is no message, and says only that its `value` has ended.
+    pub is_void: bool,
 }
 
 impl<'a> Document<'a> {
     pub fn new(json: &'a Json<'a>) -> Self {
-        Document { json, text: None }
+        Document { json, text: None, is_bare: false, is_void: false }
     }
 }
 

@@ -63,7 +63,7 @@ fn publish_group(
     context.calculator.write(&cell, &mut fields);
     let present = fingerprint(&fields, cell.is_truncated(), partial).filter(|_| !group.state.is_empty());
     if std::mem::replace(&mut group.state.published, present) != present {
-        shaper.take(Row { key: &group.key, cell: &cell, last: &group.state.last, is_whole: true, partial }, context);
+        shaper.take(Row { partial, ..Row::new(&group.key, &cell, &group.state.last) }, context);
     }
 }
 

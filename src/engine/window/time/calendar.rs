@@ -8,7 +8,7 @@ use crate::{
         schedule::Schedule,
         time::{Millis, Timestamp},
     },
-    plan::{Rhythm, Windows},
+    plan::Rhythm,
 };
 
 /// What closes at the end of a pane.
@@ -29,19 +29,29 @@ pub struct Calendar {
     rhythm: Rhythm,
     /// A stretch of the pane that the previous sample fell in, since the next one mostly does too.
     recent: (Timestamp, Timestamp),
+    recent_window: (Timestamp, Timestamp),
 }
 
 impl Calendar {
-    pub fn new(plan: &Windows) -> Self {
-        Calendar { window: plan.schedule.clone(), rhythm: plan.rhythm.clone(), recent: (0, 0) }
+    pub fn new(window: &Schedule, rhythm: &Rhythm) -> Self {
+        Calendar { window: window.clone(), rhythm: rhythm.clone(), recent: (0, 0), recent_window: (0, 0) }
+    }
+
+    /// The start and the end of the window that holds `time`, or of its pane if windows slide.
+    pub fn window_around(&mut self, time: Timestamp) -> (Timestamp, Timestamp) {
+        if !(self.recent_window.0..self.recent_window.1).contains(&time) {
+            let schedule = if let Rhythm::Sliding { every, .. } = &self.rhythm { every } else { &self.window };
+            let end = schedule.end_after(time);
+            self.recent_window = (schedule.start_before(end), end);
+        }
+        self.recent_window
     }
 
     pub fn pane_end_after(&mut self, time: Timestamp) -> Timestamp {
         if !(self.recent.0..self.recent.1).contains(&time) {
             let end = match &self.rhythm {
-                Rhythm::Once => self.window.end_after(time),
-                Rhythm::Sliding { every, .. } => every.end_after(time),
-                Rhythm::Progress(every) => every.end_after(time).min(self.window.end_after(time)),
+                Rhythm::Once | Rhythm::Sliding { .. } => self.window_end_after(time),
+                Rhythm::Progress(every) => every.end_after(time).min(self.window_end_after(time)),
             };
             self.recent = (time, end);
         }
@@ -50,7 +60,7 @@ impl Calendar {
 
     /// The end of the first window that holds `time`.
     pub fn window_end_after(&mut self, time: Timestamp) -> Timestamp {
-        if matches!(self.rhythm, Rhythm::Progress(_)) { self.window.end_after(time) } else { self.pane_end_after(time) }
+        self.window_around(time).1
     }
 
     /// The end of the last window that holds the pane which ends at `end`.

@@ -25,7 +25,10 @@ stored_as!(Course => struct snapshot::Course { lead, held_until, floor, unsure_u
 
 impl Course {
     pub fn time(&self, timeline: &Timeline) -> Option<Timestamp> {
-        timeline.time().map(|time| if self.lead > 0 { self.held_until.min(time + self.lead) } else { time })
+        timeline
+            .time()
+            .map(|time| time - timeline.end_shift())
+            .map(|time| if self.lead > 0 { self.held_until.min(time + self.lead) } else { time })
     }
 
     /// The windows that end at or before this are closed.

@@ -3,17 +3,20 @@
 //! The groups, with their held values and baselines, and the timeline are the aggregate's. Each [`Lane`] cuts that time
 //! into windows of its own.
 
+mod booker;
 mod calendar;
 mod contributors;
 mod course;
 mod history;
 mod holding;
+mod holds;
 mod lane;
 mod pipelines;
 mod pulse;
 mod rollups;
 mod sample_clock;
 mod series;
+mod shelf;
 mod succession;
 mod timeline;
 
@@ -21,8 +24,9 @@ use std::io;
 
 pub use self::contributors::Contributions;
 use self::{
+    booker::Booker,
     calendar::Calendar,
-    lane::Lane,
+    lane::{Lane, Stop},
     pulse::Pulse,
     series::{CARRIED_WEIGHT, PANE_WEIGHT, Rules, Series},
     timeline::{OwnTime, Timeline},
@@ -42,7 +46,7 @@ use crate::{
         outcome::Rejection,
         time::{Millis, Timestamp},
     },
-    plan::{Aggregate, Rhythm, Statistic, Windows},
+    plan::{Aggregate, Rhythm, Windows},
     snapshot::{self, Loader, Saver, Stored, damage},
 };
 
@@ -55,6 +59,11 @@ pub struct TimeWindows {
     holds_for: Option<Millis>,
 }
 
+/// Those that have a bit in `wanted`.
+fn among(lanes: &mut [Lane], wanted: u8) -> impl Iterator<Item = &mut Lane> {
+    lanes.iter_mut().zip(0..u8::BITS).filter(move |(_, bit)| wanted >> bit & 1 == 1).map(|(lane, _)| lane)
+}
+
 impl TimeWindows {
     pub fn new(aggregate: &Aggregate, plan: &Windows, calculator: &Calculator, mut limits: Limits) -> Self {
         let own_time =
@@ -65,26 +74,33 @@ impl TimeWindows {
             // Its groups last for one window, and it is the window that may be empty.
             limits.forget_after = Some(0);
         }
+        let (calculation, lifetime) = (&aggregate.calculation, limits.forget_after.unwrap_or_default());
         let rules = Rules {
             rhythm: plan.rhythm.clone(),
-            lifetime: limits.forget_after.unwrap_or_default(),
+            lifetime,
             publish_empty: plan.publish_empty && !is_pipeline,
-            has_holds: aggregate.calculation.find(Statistic::holds_values).is_some(),
-            holds_run_out: aggregate.calculation.max_hold.is_some(),
+            has_holds: calculator.has_holds(),
+            holds_run_out: calculation.max_hold.is_some(),
             // During grace, every busy group is in two panes.
             reserved_panes: if own_time.is_some() { 2 } else { 1 },
             pane_weight: PANE_WEIGHT + calculator.cell_weight(),
+            end_shift: plan.includes_end.into(),
+            wait_for_shares: calculation.counter.interpolates.then(|| calculation.max_hold.unwrap_or(lifetime)),
+            revise_for: plan.revise_for,
         };
-        limits.reserved_bytes += (rules.reserved_panes as u64 - 1) * rules.pane_weight;
-        if plan.rhythm != Rhythm::Once {
-            limits.reserved_bytes += CARRIED_WEIGHT + rules.pane_weight;
-        }
+        let for_progress = if plan.rhythm == Rhythm::Once { 0 } else { CARRIED_WEIGHT + rules.pane_weight };
+        let per_lane = rules.reserved_panes as u64 * rules.pane_weight + for_progress;
+        // The group's own weight has one pane.
+        limits.reserved_bytes += plan.schedules().count() as u64 * per_lane - rules.pane_weight;
+        let lane = |schedule| {
+            Lane::new(Calendar::new(schedule, &plan.rhythm), rules.clone(), is_pipeline.then(Pulse::default), pulse_for)
+        };
         TimeWindows {
-            timeline: Timeline::new(own_time),
+            timeline: Timeline::new(own_time, rules.end_shift),
             groups: Groups::new(limits),
             additions: Additions::default(),
-            holds_for: rules.has_holds.then_some(rules.lifetime),
-            lanes: vec![Lane::new(Calendar::new(plan), rules, is_pipeline.then(Pulse::default), pulse_for)],
+            holds_for: rules.has_holds.then_some(lifetime),
+            lanes: plan.schedules().map(lane).collect(),
         }
     }
 
@@ -93,8 +109,8 @@ impl TimeWindows {
         self.timeline.latest()
     }
 
-    /// Rejects a sample of `time` if a window of it has closed.
-    fn check_open(&mut self, time: Timestamp, context: &mut Context<'_>) -> Result<(), Rejection> {
+    /// Rejects a sample of `time` if a window of it has closed, in any of `lanes`.
+    fn check_open(&mut self, time: Timestamp, lanes: u8, context: &mut Context<'_>) -> Result<(), Rejection> {
         if !self.timeline.has_own_time() {
             return Ok(());
         }
@@ -105,7 +121,7 @@ impl TimeWindows {
             self.start_again(gateway, time, context);
             self.timeline.observe(time);
         }
-        self.lanes.iter_mut().try_for_each(|lane| lane.check_open(time, &self.timeline))
+        among(&mut self.lanes, lanes).try_for_each(|lane| lane.check_open(time, &self.timeline))
     }
 
     /// Cuts all windows short at `from`, and goes on at `to`.
@@ -121,7 +137,7 @@ impl TimeWindows {
 
     fn step(&mut self, from: Timestamp, to: Timestamp, cuts: bool, context: &mut Context<'_>) {
         match self.timeline.has_own_time() {
-            true => {}
+            true => self.lanes.iter_mut().for_each(|lane| lane.shift_revisions(to - from)),
             false if cuts => self.start_again(from, to, context),
             false => {
                 self.lanes.iter_mut().for_each(|lane| lane.step(from, to, &self.groups, context.calculator));
@@ -129,6 +145,7 @@ impl TimeWindows {
             }
         }
         self.timeline.step(to);
+        self.lanes.iter_mut().for_each(|lane| lane.review_waits(&self.groups));
     }
 
     fn shift_groups(&mut self, step: Millis) {
@@ -136,29 +153,80 @@ impl TimeWindows {
         self.additions.shift_time(step);
     }
 
-    /// Has the group's tracks book their samples before `time`.
-    fn book_before(&mut self, id: GroupId, time: Timestamp, context: &mut Context<'_>) {
-        let (lanes, calculator) = (&mut self.lanes, context.calculator);
-        let listener = &mut |change| lanes.iter_mut().for_each(|lane| lane.book(id, change, calculator));
-        self.groups[id].tracks.book_before(time, context, listener);
+    fn find_or_admit(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<GroupId, Rejection> {
+        if let Some(id) = self.groups.find(sample.key) {
+            return Ok(id);
+        }
+        let about_bytes = (sample.about.len() * self.lanes.len()) as u64;
+        let id = self.groups.admit(sample.key, sample.time, about_bytes, context.budget)?;
+        self.lanes.iter_mut().for_each(|lane| drop(lane.replace(id, Series::default())));
+        Ok(id)
     }
 
-    /// Ends the holds of a group that has been silent for long enough by `time` to be forgotten. Windows keep it until
-    /// they have published its last stretch.
-    fn end_holds_if_silent(&mut self, id: GroupId, time: Timestamp, context: &mut Context<'_>) {
-        let last_seen = self.groups[id].last_seen;
-        let Some(expiry) = self.holds_for.map(|most| last_seen + most).filter(|&expiry| expiry <= time) else { return };
-        let last_end =
-            |lane: &mut Lane| lane.calendar.window_end_after(last_seen + lane.course.lead) - lane.course.lead;
-        let forgotten_at = self.lanes.iter_mut().map(last_end).fold(expiry, Timestamp::max);
-        if forgotten_at <= time {
-            self.book_before(id, time, context);
-            self.groups[id].tracks.end_holds(forgotten_at);
+    /// A sample counts in all lanes or in none.
+    fn check_room(&mut self, id: GroupId, sample: Sample<'_>, budget: &Budget) -> Result<(), Rejection> {
+        if budget.room() >= self.lanes.len() as u64 * self.lanes[0].most_need() {
+            return Ok(());
+        }
+        let needs = among(&mut self.lanes, sample.lanes()).map(|lane| lane.need_for(id, sample.time, &self.timeline));
+        budget.check(needs.sum(), "another open window")
+    }
+
+    /// Has the group's tracks book their samples before `time`, up to which the windows have closed.
+    fn book_before(&mut self, id: GroupId, time: Timestamp, context: &mut Context<'_>) {
+        let booker = &mut Booker::new(id, &mut self.lanes, &self.timeline, Some(time - 1));
+        self.groups[id].tracks.book_before(time, context, booker);
+        self.review_waits(id);
+    }
+
+    /// Windows are about to close early, so they need the shares of the readings that still wait.
+    fn book_all(&mut self, ids: Vec<GroupId>, context: &mut Context<'_>) {
+        let interpolates = context.plan.calculation.counter.interpolates;
+        for id in ids.into_iter().filter(|_| interpolates) {
+            let booker = &mut Booker::new(id, &mut self.lanes, &self.timeline, None);
+            self.groups[id].tracks.book_before(Timestamp::MAX, context, booker);
+            self.review_waits(id);
         }
     }
 
-    fn next_due(&self) -> Option<(Timestamp, usize)> {
-        self.lanes.iter().enumerate().filter_map(|(index, lane)| Some((lane.due_end(&self.timeline)?, index))).min()
+    fn review_waits(&mut self, id: GroupId) {
+        self.lanes.iter_mut().for_each(|lane| lane.review_wait(id, &self.groups[id].tracks));
+    }
+
+    fn next_due(&self) -> Option<(Timestamp, usize, Stop)> {
+        let due = |(index, lane): (usize, &Lane)| lane.due(&self.timeline).map(|(time, stop)| (time, index, stop));
+        self.lanes.iter().enumerate().filter_map(due).min()
+    }
+
+    fn close(&mut self, index: usize, end: Timestamp, context: &mut Context<'_>) {
+        let lane = &mut self.lanes[index];
+        let (ids, time) = (lane.take_due(end, &self.groups), end - lane.course.lead);
+        let ends_window = lane.calendar.window_end_after(end - 1) == end;
+        if !context.calculator.tracks().is_empty() {
+            for &id in &ids {
+                self.book_before(id, time + self.timeline.end_shift(), context);
+                self.end_holds_if_silent(id, time, context);
+                if ends_window {
+                    self.groups[id].tracks.seal();
+                }
+            }
+        }
+        self.lanes[index].close(end, &ids, (&self.groups, &self.timeline, &self.additions), context);
+        if !self.additions.is_empty() {
+            let time = time.min(self.timeline.latest());
+            let start =
+                |lane: &mut Lane| lane.calendar.bounds_after(time + lane.course.lead - 1).start - lane.course.lead;
+            self.additions.forget_before(self.lanes.iter_mut().map(start).fold(time, Timestamp::min));
+        }
+    }
+
+    fn release(&mut self, index: usize, for_revision: bool, context: &mut Context<'_>) {
+        let lane = &self.lanes[index];
+        let ((time, end), ids) = lane.called(for_revision, &self.groups);
+        let until = if for_revision { end + self.timeline.end_shift() } else { time - lane.course.lead };
+        ids.iter().for_each(|&id| self.book_before(id, until, context));
+        self.lanes[index].release((end, &ids), (&self.groups, &self.timeline), context);
+        ids.into_iter().for_each(|id| self.review_waits(id));
     }
 }
 
@@ -188,28 +256,28 @@ impl Window for TimeWindows {
     }
 
     fn add(&mut self, sample: Sample<'_>, context: &mut Context<'_>) -> Result<Added, Rejection> {
-        self.check_open(sample.time, context)?;
+        self.check_open(sample.time, sample.lanes(), context)?;
         let mut reached = sample.time;
-        if let Content::Result { cell, reached: result_end } = sample.content {
-            context.budget.check(context.calculator.growth_from(cell), "merging a result")?;
+        if let Content::Result { cell, reached: result_end, lanes } = sample.content {
+            let growth = context.calculator.growth_from(cell) * u64::from(lanes.count_ones());
+            context.budget.check(growth, "merging a result")?;
             reached = result_end;
         }
-        let id = match self.groups.find(sample.key) {
-            Some(id) => id,
-            None => {
-                let id = self.groups.admit(sample.key, sample.time, sample.about.len() as u64, context.budget)?;
-                self.lanes.iter_mut().for_each(|lane| drop(lane.replace(id, Series::default())));
-                id
-            }
-        };
-        self.lanes.iter_mut().try_for_each(|lane| lane.add(id, sample, &self.timeline, context))?;
-        self.end_holds_if_silent(id, sample.time, context);
-        let (group, lanes, calculator) = (&mut self.groups[id], &mut self.lanes, context.calculator);
-        group.last_seen = group.last_seen.max(sample.time);
-        if let Content::Inputs(inputs) = sample.content {
-            let listener = &mut |change| lanes.iter_mut().for_each(|lane| lane.book(id, change, calculator));
-            group.tracks.add(inputs, sample.time, self.timeline.grace(), context, listener);
+        let id = self.find_or_admit(sample, context)?;
+        self.check_room(id, sample, context.budget)?;
+        let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
+        if self.groups[id].tracks.is_repeat(inputs, sample.time, context) {
+            return Ok(Added::Repeat);
         }
+        among(&mut self.lanes, sample.lanes()).for_each(|lane| lane.add(id, sample, &self.timeline, context));
+        if !context.calculator.tracks().is_empty() {
+            self.end_holds_if_silent(id, sample.time, context);
+            let booker = &mut Booker::new(id, &mut self.lanes, &self.timeline, None);
+            self.groups[id].tracks.add(inputs, sample.time, self.timeline.grace(), context, booker);
+            self.review_waits(id);
+        }
+        let group = &mut self.groups[id];
+        group.last_seen = group.last_seen.max(sample.time);
         self.timeline.observe(reached);
         Ok(Added::Counted)
     }
@@ -219,6 +287,12 @@ impl Window for TimeWindows {
         // A backlog that would outgrow the memory gives up its oldest window.
         let oldest = budget.is_tight().then(|| self.lanes.iter().filter_map(Lane::next_end).min());
         self.timeline.catch_up(oldest.flatten());
+    }
+
+    fn take_is_stirred(&mut self) -> bool {
+        let is_stirred =
+            |lane: &mut Lane| std::mem::take(&mut lane.is_stirred) || lane.pulse.is_some() || lane.has_shelved();
+        self.lanes.iter_mut().fold(self.timeline.has_own_time(), |any, lane| is_stirred(lane) || any)
     }
 
     fn clock(&self) -> Reference {
@@ -237,46 +311,41 @@ impl Window for TimeWindows {
     }
 
     fn due_end(&self) -> Option<Timestamp> {
-        self.next_due().map(|(end, _)| end)
+        self.next_due().map(|(end, ..)| end)
     }
 
     fn close_next(&mut self, context: &mut Context<'_>) {
-        let Some((end, index)) = self.next_due() else { return };
-        let lane = &mut self.lanes[index];
-        if lane.next_end() != Some(end) {
-            lane.end_lead(&self.groups);
-            return self.begin_pulses();
-        }
-        let (ids, time) = (lane.take_due(end, &self.groups), end - lane.course.lead);
-        for &id in ids.iter().filter(|_| !context.calculator.tracks().is_empty()) {
-            self.book_before(id, time, context);
-            self.end_holds_if_silent(id, time, context);
-        }
-        self.lanes[index].close(end, &ids, (&self.groups, &self.timeline, &self.additions), context);
-        if !self.additions.is_empty() {
-            let start =
-                |lane: &mut Lane| lane.calendar.bounds_after(time + lane.course.lead - 1).start - lane.course.lead;
-            self.additions.forget_before(self.lanes.iter_mut().map(start).fold(time, Timestamp::min));
+        match self.next_due() {
+            None => {}
+            Some((end, index, Stop::Close)) => self.close(index, end, context),
+            Some((_, index, stop @ (Stop::Wait | Stop::Revision))) => {
+                self.release(index, stop == Stop::Revision, context)
+            }
+            Some((_, index, Stop::EndOfLead)) => {
+                self.lanes[index].end_lead(&self.groups);
+                self.lanes[index].review_waits(&self.groups);
+                self.begin_pulses();
+            }
         }
     }
 
-    fn close_early(&mut self, closing: Closing<'_>, _: &mut Context<'_>) {
-        match closing {
-            Closing::Before(_) if !closing.cuts_all() => self.cut_some_groups(closing),
-            _ => self.lanes.iter_mut().for_each(|lane| lane.close_early(closing.cuts_all(), &self.timeline)),
+    fn close_early(&mut self, closing: Closing<'_>, context: &mut Context<'_>) {
+        if let (Closing::Before(edit), false) = (closing, closing.cuts_all()) {
+            return self.cut_some(edit, context);
         }
+        self.book_all(self.groups.ids(), context);
+        self.lanes.iter_mut().for_each(|lane| lane.close_early(closing.cuts_all(), &self.groups, &self.timeline));
     }
 
     fn forget_silent(&mut self, budget: &mut Budget) {
         let (Some(time), grace) = (self.timeline.time(), self.timeline.grace()) else { return };
         let needed_until = |lanes: &[Lane], id| {
-            lanes.iter().filter_map(|lane| Some(lane.series(id).due()? - lane.course.lead + grace)).min()
+            let open = lanes.iter().filter_map(|lane| Some(lane.series(id).due()? - lane.course.lead + grace));
+            open.chain(lanes.iter().filter_map(|lane| lane.shelved_until(id, time))).min()
         };
         while let Some(id) = self.groups.next_silent(time, |id| needed_until(&self.lanes, id)) {
             self.groups.remove(id, budget);
-            for lane in &mut self.lanes {
-                budget.release(lane.replace(id, Series::default()).weight(&lane.rules));
-            }
+            self.lanes.iter_mut().for_each(|lane| lane.forget(id, budget));
         }
     }
 
@@ -301,7 +370,7 @@ impl Window for TimeWindows {
     }
 
     fn cells(&self) -> Box<dyn Iterator<Item = &Cell> + '_> {
-        Box::new(self.lanes.iter().flat_map(Lane::all_series).flat_map(Series::cells))
+        Box::new(self.lanes.iter().flat_map(Lane::cells))
     }
 
     fn weight(&self) -> u64 {
@@ -312,7 +381,7 @@ impl Window for TimeWindows {
         let lanes = self.lanes.iter().map(Lane::store).collect();
         saver.put(&snapshot::Windows { timeline: self.timeline.store(), lanes, additions: self.additions.store() })?;
         self.groups.save(saver, |id, (), saver| {
-            self.lanes.iter().try_for_each(|lane| saver.put_compact(&lane.series(id).store()))
+            self.lanes.iter().try_for_each(|lane| saver.put_compact(&lane.store_group(id)))
         })
     }
 
@@ -325,10 +394,9 @@ impl Window for TimeWindows {
         self.additions = Stored::restore(additions)?;
         self.lanes.iter_mut().zip(lanes).try_for_each(|(lane, stored)| lane.restore(stored))?;
         self.groups.load(loader, carry, |id, loader| {
-            for lane in &mut self.lanes {
-                lane.replace(id, Series::restore(loader.take()?, carry)?);
-            }
-            Ok(())
-        })
+            self.lanes.iter_mut().try_for_each(|lane| lane.restore_group(id, loader.take()?, carry))
+        })?;
+        self.lanes.iter_mut().for_each(|lane| lane.review_waits(&self.groups));
+        Ok(())
     }
 }

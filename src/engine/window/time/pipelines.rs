@@ -1,4 +1,4 @@
-//! What a pipeline asks of its windows besides its groups. It has one lane.
+//! What a pipeline asks of its windows besides its groups. With a `$limit` on arrival, it has one lane.
 
 use super::TimeWindows;
 use crate::{
@@ -9,9 +9,9 @@ use crate::{
 impl TimeWindows {
     /// A message of this time is about to go through the pipeline. Returns the window's counts for `$limit`.
     pub fn enter_pipeline(&mut self, time: Timestamp, context: &mut Context<'_>) -> Result<Vec<u64>, Rejection> {
-        self.check_open(time, context)?;
+        self.check_open(time, u8::MAX, context)?;
         self.timeline.observe(time);
-        self.lanes[0].hear(time, &self.timeline);
+        self.lanes.iter_mut().for_each(|lane| lane.hear(time, &self.timeline));
         let end = self.window_of(time);
         Ok(self.lanes[0].pulse.as_mut().and_then(|pulse| pulse.passed.remove(&end)).unwrap_or_default())
     }

@@ -1,37 +1,40 @@
 //! What a roll-up asks of its windows besides its groups.
 
-use super::{TimeWindows, contributors::Contributions, lane::Lane, timeline::EVER};
+use super::{TimeWindows, among, contributors::Contributions, lane::Lane, timeline::EVER};
 use crate::{
-    engine::{budget::Budget, calculator::Cell, window::interface::Sample},
+    engine::{budget::Budget, calculator::Cell, result::MergeState, window::interface::Sample},
     model::{
         outcome::{Reason, Rejection},
+        period::Period,
         time::Timestamp,
     },
 };
 
 impl TimeWindows {
-    /// Rejects a result that covers `start` to `end` unless one window holds all of that.
-    pub fn check_fit(&mut self, start: Timestamp, end: Timestamp) -> Result<(), Rejection> {
-        self.lanes.iter_mut().try_for_each(|Lane { calendar, .. }| {
-            let boundary = calendar.window_end_after(start);
-            if boundary >= end {
-                return Ok(());
+    /// A bit for each lane that is to take a result. One of several periods counts only where its period is the lane's
+    /// own, or else the producer's shortest. It is rejected unless one window holds it in each of those.
+    pub fn lanes_for(&mut self, state: &MergeState<'_>) -> Result<u8, Rejection> {
+        let mut lanes = 0;
+        for (index, Lane { calendar, .. }) in self.lanes.iter_mut().enumerate() {
+            if !state.is_meant_for(calendar.window.period.as_ref().map(Period::name)) {
+                continue;
             }
-            let [start, end, boundary] = [start, end, boundary].map(|time| calendar.window.zone.format(time));
-            Err(Reason::Unmergeable
-                .because(format!("it runs from {start} to {end}, and straddles the window's end at {boundary}")))
-        })
+            let boundary = calendar.window_end_after(state.start);
+            if boundary < state.end {
+                let [start, end, boundary] =
+                    [state.start, state.end, boundary].map(|time| calendar.window.zone.format(time));
+                return Err(Reason::Unmergeable
+                    .because(format!("it runs from {start} to {end}, and straddles the window's end at {boundary}")));
+            }
+            lanes |= 1 << index;
+        }
+        Ok(lanes)
     }
 
     /// Whether an open window has merged the result that `cell` came from.
     pub fn has_merged(&mut self, sample: Sample<'_>, cell: &Cell) -> bool {
         let Some(id) = self.groups.find(sample.key) else { return false };
-        self.lanes.iter_mut().any(|lane| {
-            // An edit of `progress_every` may have moved it to any pane of its window.
-            let to = lane.calendar.window_end_after(sample.time);
-            let from = lane.calendar.bounds(to).hold_from + 1;
-            lane.series(id).has_merged(cell, from, to)
-        })
+        among(&mut self.lanes, sample.lanes()).any(|lane| lane.has_merged(id, sample.time, cell))
     }
 
     /// A producer has reached `time` with nothing to merge.
@@ -40,8 +43,8 @@ impl TimeWindows {
     }
 
     /// `producer` has given a result that ends at `end`.
-    pub fn note_contributor(&mut self, producer: u64, end: Timestamp, budget: &mut Budget) {
-        for lane in &mut self.lanes {
+    pub fn note_contributor(&mut self, producer: u64, end: Timestamp, lanes: u8, budget: &mut Budget) {
+        for lane in among(&mut self.lanes, lanes) {
             let (end, closed_until) =
                 (lane.calendar.window_end_after(end - 1), lane.course.closed_until(&self.timeline));
             if closed_until != EVER {

@@ -2,18 +2,25 @@
 
 use super::{TimeWindows, series::Series};
 use crate::{
-    engine::{calculator::Carry, window::interface::Closing},
+    engine::{calculator::Carry, context::Context, group::Group, window::interface::Closing},
     plan::Edit,
 };
 
 impl TimeWindows {
-    /// Cuts short the windows of the groups that `closing` names, in lanes that are added for this.
-    pub(super) fn cut_some_groups(&mut self, closing: Closing<'_>) {
-        let ids: Vec<_> = self.groups.iter().filter(|(_, group)| closing.cuts(&group.key)).map(|(id, _)| id).collect();
+    /// Cuts short the periods that `edit` removes, and the groups whose value it no longer reads. Those get lanes of
+    /// their own for this.
+    pub(super) fn cut_some(&mut self, edit: &Edit<'_>, context: &mut Context<'_>) {
+        let is_cut = |group: &Group<()>| Closing::Before(edit).cuts(&group.key);
+        let ids: Vec<_> = self.groups.iter().filter(|(_, group)| is_cut(group)).map(|(id, _)| id).collect();
+        let mut are_cut: Vec<_> = (0..self.lanes.len()).map(|index| !edit.keeps_schedule(index)).collect();
+        self.book_all(if are_cut.contains(&true) { self.groups.ids() } else { ids.clone() }, context);
         if !ids.is_empty() {
             let mut apart: Vec<_> = self.lanes.iter_mut().map(|lane| lane.split_off(&ids)).collect();
-            apart.iter_mut().for_each(|lane| lane.close_early(true, &self.timeline));
             self.lanes.append(&mut apart);
+            are_cut.resize(self.lanes.len(), true);
+        }
+        for (lane, _) in self.lanes.iter_mut().zip(are_cut).filter(|(_, is_cut)| *is_cut) {
+            lane.close_early(true, &self.groups, &self.timeline);
         }
     }
 
@@ -23,10 +30,7 @@ impl TimeWindows {
             self.timeline.succeed(&old.timeline);
         }
         if edit.cut_by.is_some() {
-            let latest = self.timeline.latest();
-            for lane in self.lanes.iter_mut().filter(|_| edit.keeps_time()) {
-                lane.course.doubt(latest);
-            }
+            self.lanes.iter_mut().filter(|_| edit.keeps_time()).for_each(|lane| lane.begin_late(&self.timeline));
             return;
         }
         let time = self.timeline.time().unwrap_or_else(|| self.timeline.latest());
@@ -37,8 +41,22 @@ impl TimeWindows {
             old.lanes.iter_mut().filter(|_| !stays).for_each(|lane| drop(lane.replace(id, Series::default())));
             stays
         });
-        for (lane, old_lane) in self.lanes.iter_mut().zip(std::mem::take(&mut old.lanes)) {
-            lane.succeed((old_lane, &old.timeline), (&self.groups, &self.timeline), edit, carry);
+        let origins: Vec<_> = (0..self.lanes.len()).map(|index| edit.origin_of_schedule(index)).collect();
+        for (lane, _) in self.lanes.iter_mut().zip(&origins).filter(|(_, origin)| origin.is_none()) {
+            lane.begin_late(&self.timeline);
+            self.groups.seal_all();
+            for id in self.groups.ids() {
+                let mut last = old.lanes[0].series(id).latest().clone();
+                last.keep_only(&edit.new.output.keep);
+                lane.welcome(id, last, &self.groups, &self.timeline);
+            }
+        }
+        let mut old_lanes: Vec<_> = old.lanes.drain(..).map(Some).collect();
+        for (lane, origin) in self.lanes.iter_mut().zip(origins) {
+            if let Some(old_lane) = origin.and_then(|origin| old_lanes[origin].take()) {
+                lane.succeed((old_lane, &old.timeline), (&self.groups, &self.timeline), edit, carry);
+            }
+            lane.review_waits(&self.groups);
         }
     }
 }

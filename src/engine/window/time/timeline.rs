@@ -31,12 +31,22 @@ pub struct Timeline {
     /// `None` where a sample's time is its arrival.
     own: Option<(OwnTime, SampleClock)>,
     set_back: SetBack,
+    end_shift: Millis,
 }
 
 impl Timeline {
-    pub fn new(own_time: Option<OwnTime>) -> Self {
+    pub fn new(own_time: Option<OwnTime>, end_shift: Millis) -> Self {
         let own = own_time.map(|rules| (rules, SampleClock::default()));
-        Timeline { gateway: 0, deaf_since: Some(EVER), gaps: Vec::new(), own, set_back: SetBack::default() }
+        Timeline { gateway: 0, deaf_since: Some(EVER), gaps: Vec::new(), own, set_back: SetBack::default(), end_shift }
+    }
+
+    pub fn gateway(&self) -> Timestamp {
+        self.gateway
+    }
+
+    /// 1 where a window includes its end, and else 0. A sample counts where one so much earlier would.
+    pub fn end_shift(&self) -> Millis {
+        self.end_shift
     }
 
     /// The aggregate's clock.
@@ -189,7 +199,7 @@ impl Timeline {
     /// Goes on from `old` under its own rules. Both have their time from the same place.
     pub fn succeed(&mut self, old: &Timeline) {
         let own = self.own.take().zip(old.own.as_ref()).map(|((rules, _), (_, clock))| (rules, clock.clone()));
-        *self = Timeline { own, gaps: old.gaps.clone(), ..*old };
+        *self = Timeline { own, gaps: old.gaps.clone(), end_shift: self.end_shift, ..*old };
     }
 
     /// Gives `change` the samples' clock, if there is one, and its cap.

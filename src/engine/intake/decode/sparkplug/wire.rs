@@ -2,6 +2,8 @@
 
 use prost::Message;
 
+pub const SESSION: &str = "bdSeq";
+
 #[derive(Message)]
 pub struct Payload {
     #[prost(uint64, optional, tag = "1")]
@@ -23,6 +25,8 @@ pub struct Metric {
     /// 0 is unknown.
     #[prost(uint32, tag = "4")]
     pub datatype: u32,
+    #[prost(bool, tag = "5")]
+    pub is_historical: bool,
     #[prost(bool, tag = "7")]
     pub is_null: bool,
     #[prost(message, optional, boxed, tag = "9")]
@@ -43,6 +47,17 @@ pub struct Properties {
 struct Property {
     #[prost(uint32, optional, tag = "3")]
     int_value: Option<u32>,
+}
+
+impl Payload {
+    /// The number that ties a node's death to its birth.
+    pub fn session(&self) -> Option<u64> {
+        match self.metrics.iter().find(|metric| metric.name == SESSION)?.value? {
+            Value::Int(number) => Some(number.into()),
+            Value::Long(number) => Some(number),
+            Value::Float(_) | Value::Double(_) | Value::Boolean(_) => None,
+        }
+    }
 }
 
 impl Metric {

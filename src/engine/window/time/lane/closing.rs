@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Lane;
+use super::{Keeper, Lane};
 use crate::{
     engine::{
         context::Context,
@@ -13,6 +13,7 @@ use crate::{
             time::{
                 calendar::Bounds,
                 series::{Owner, Series, Visit},
+                shelf::Shelved,
                 timeline::Timeline,
             },
         },
@@ -30,15 +31,27 @@ pub struct EarlyClose {
     cut_short: bool,
 }
 
+/// What there is to do at some time, in the order in which to do it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    Revision,
+    Close,
+    Wait,
+    EndOfLead,
+}
+
 impl Lane {
     /// The gateway's time at which there is work to do.
     pub fn deadline(&self, timeline: &Timeline) -> Option<Timestamp> {
-        timeline.when_at(self.next_stop()? - self.course.lead + timeline.grace())
+        let delay = timeline.grace() + timeline.end_shift() - self.course.lead;
+        let stop = self.next_stop().and_then(|(time, _)| timeline.when_at(time + delay));
+        stop.into_iter().chain(self.shelf.dues.first().map(|(due, _)| due)).min()
     }
 
-    /// The end of the next pane, if it is to close now, or where the lead ends now.
-    pub fn due_end(&self, timeline: &Timeline) -> Option<Timestamp> {
-        self.next_stop().filter(|&end| end <= self.last_due_end(timeline))
+    /// What is to be done now, and where that stands among the ends.
+    pub fn due(&self, timeline: &Timeline) -> Option<(Timestamp, Stop)> {
+        let stop = self.next_stop().filter(|&(time, _)| time <= self.last_due_end(timeline));
+        stop.into_iter().chain(self.due_revision(timeline).map(|time| (time, Stop::Revision))).min()
     }
 
     /// Takes the groups that are due at `end` off the agenda, in the order of their results.
@@ -70,14 +83,32 @@ impl Lane {
         // Held values have jumped with the clock, so they reach no window before this one.
         let after_skip =
             self.course.skipped.filter(|&(_, to)| to >= next.end).map(|(_, to)| self.calendar.bounds_after(to));
-        let mut shaper = Shaper::new(self.span(bounds, timeline), context);
+        let span = self.span(bounds, timeline);
+        let mut shaper = Shaper::of_schedule(span, &self.calendar.window, context);
+        if let Some(length) = self.rules.revise_for {
+            self.shelf.raise_floor(
+                end.min(self.course.closed_until(timeline)).saturating_sub(length - timeline.grace()),
+                self.rules.pane_weight,
+                context.budget,
+            );
+        }
         for &id in ids {
             let (key, running) = (&groups[id].key, self.running(groups, id));
             let is_idle = timeline.has_own_time() && self.series(id).is_idle(running, bounds, &self.rules);
             let has_had_enough = self.count_empty(Some(id), is_idle);
             let owner = Owner { key, running, partial: additions.concern(key, bounds.start - self.course.lead) };
             let series = &mut self.series[id.index()];
-            series.close(owner, &visit, &self.rules, &mut shaper, context);
+            let mut keeper = Keeper { shelf: &mut self.shelf, rules: &self.rules };
+            series.close(owner, &visit, &self.rules, context, |row, context| {
+                if !span.is_open && keeper.keep_waiting(id, end, row, context) {
+                    return;
+                }
+                shaper.take(row, context);
+                if !span.is_open && keeper.rules.revise_for.is_some() {
+                    let window = Shelved::new(row.cell.clone(), row.last.clone(), row.partial || span.partial);
+                    keeper.keep_published(id, end, window, context.budget);
+                }
+            });
             series.move_on(next, &self.rules, context);
             // A group that has had enough empty windows goes on after the jump.
             let next =
@@ -85,6 +116,7 @@ impl Lane {
             let due = [Some(next), after_skip.filter(|skip| skip.end > next.end)].into_iter().flatten();
             let due = due.filter_map(|bounds| series.next_visit(running, bounds, &self.rules)).min();
             self.schedule(id, due);
+            self.review_wait(id, &groups[id].tracks);
         }
         let has_had_enough =
             self.pulse_for.is_some() && self.count_empty(None, ids.is_empty() && timeline.has_own_time());
@@ -93,14 +125,15 @@ impl Lane {
             pulse.close(end, next.end, self.pulse_for.unwrap_or_default());
         }
         shaper.finish(self.pulse_for.is_some() && visit.publishes && visit.publishes_idle, context);
-        if self.due_end(timeline).is_none() {
+        if !self.empty_in_jump.is_empty() && self.next_end().is_none_or(|end| end > self.last_due_end(timeline)) {
             self.empty_in_jump = HashMap::new();
         }
     }
 
     /// Makes every window due that has begun or holds a sample. Of sliding windows that are `cut_short`, only the next
     /// one is.
-    pub fn close_early(&mut self, cut_short: bool, timeline: &Timeline) {
+    pub fn close_early(&mut self, cut_short: bool, groups: &Groups<()>, timeline: &Timeline) {
+        self.give_up_waiting(groups);
         let holding = self.series.iter().filter_map(Series::last_end).max().map(|end| end - 1);
         self.early_close = self.course.time(timeline).max(holding).map(|time| {
             let end = self.calendar.window_end_after(time);
@@ -108,9 +141,16 @@ impl Lane {
         });
     }
 
-    fn next_stop(&self) -> Option<Timestamp> {
-        let lead_ends = (self.course.lead > 0 && self.early_close.is_none()).then_some(self.course.held_until);
-        self.next_end().into_iter().chain(lead_ends).min()
+    fn next_stop(&self) -> Option<(Timestamp, Stop)> {
+        let mut stop = self.next_end().map(|end| (end, Stop::Close));
+        let mut or_earlier = |other| stop = Some(stop.map_or(other, |stop| stop.min(other)));
+        if let Some((time, _)) = self.shelf.waits.first() {
+            or_earlier((time, Stop::Wait));
+        }
+        if self.course.lead > 0 && self.early_close.is_none() {
+            or_earlier((self.course.held_until, Stop::EndOfLead));
+        }
+        stop
     }
 
     /// Who publishes at this end, and which end comes next.
@@ -134,7 +174,7 @@ impl Lane {
         (visit, self.calendar.bounds_after(resume_at))
     }
 
-    fn span(&self, Bounds { start, end, window_end, .. }: Bounds, timeline: &Timeline) -> Span {
+    pub(super) fn span(&self, Bounds { start, end, window_end, .. }: Bounds, timeline: &Timeline) -> Span {
         let cut_at = self.cut_at(timeline);
         let partial = cut_at.is_some() || self.course.is_unsure(start) || timeline.is_partial(start, end);
         Span { start, end, partial, is_open: end < window_end, cut_at }
@@ -142,7 +182,7 @@ impl Lane {
 
     fn cut_at(&self, timeline: &Timeline) -> Option<Timestamp> {
         let early = self.early_close.filter(|early| early.cut_short)?;
-        Some(self.course.time(timeline).unwrap_or(early.last_end))
+        Some(self.course.time(timeline).map_or(early.last_end, |time| time + timeline.end_shift()))
     }
 
     /// Counts towards the limit for one jump of sample time. Returns whether that is reached.

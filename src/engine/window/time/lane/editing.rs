@@ -6,10 +6,11 @@ use crate::{
         calculator::Carry,
         group::{GroupId, Groups, Last},
         window::time::{
-            series::Series,
+            series::{Rules, Series},
             timeline::{EVER, Timeline},
         },
     },
+    model::time::Timestamp,
     plan::Edit,
 };
 
@@ -19,7 +20,10 @@ impl Lane {
         let mut apart =
             Lane { course: self.course, ..Lane::new(self.calendar.clone(), self.rules.clone(), None, None) };
         apart.series.resize_with(self.series.len(), Series::default);
-        ids.iter().for_each(|&id| drop(apart.replace(id, self.replace(id, Series::default()))));
+        for &id in ids {
+            apart.replace(id, self.replace(id, Series::default()));
+            self.shelf.take_all_of(id).into_iter().for_each(|(end, window)| apart.shelf.put(id, end, window));
+        }
         apart
     }
 
@@ -32,7 +36,7 @@ impl Lane {
         carry: &Carry<'_>,
     ) {
         (self.course, self.pulse, self.contributors) = (old.course, old.pulse, old.contributors);
-        if timeline.grace() > old_timeline.grace() {
+        if timeline.grace() + timeline.end_shift() > old_timeline.grace() + old_timeline.end_shift() {
             self.course.floor = Some(old.course.closed_until(old_timeline)).filter(|&time| time != EVER);
         }
         if edit.adds_fields() {
@@ -40,7 +44,8 @@ impl Lane {
         }
         // A shorter `grace` has yet to close what it makes due.
         let closed_until = old.course.closed_until(old_timeline);
-        self.series = old.series;
+        (self.series, self.shelf) = (old.series, old.shelf);
+        self.follow_shelf(&old.rules, closed_until, old_timeline, edit, carry);
         for (id, group) in groups.iter() {
             let series = &mut self.series[id.index()];
             series.carry(carry, &edit.new.output.keep, &self.rules);
@@ -54,6 +59,38 @@ impl Lane {
         self.schedule_all(time, groups);
         let next_end = self.pulse_for.map(|_| self.calendar.pane_end_after(time));
         self.pulse.iter_mut().for_each(|pulse| pulse.follow(next_end));
+    }
+
+    /// A window that the `old` rules have let go takes no share and no late sample under the new ones.
+    fn follow_shelf(
+        &mut self,
+        old: &Rules,
+        closed_until: Timestamp,
+        old_timeline: &Timeline,
+        edit: &Edit<'_>,
+        carry: &Carry<'_>,
+    ) {
+        let kept_for = match (self.rules.wait_for_shares, self.rules.revise_for) {
+            (Some(_), _) => old.wait_for_shares,
+            (_, Some(_)) => old.revise_for.map(|length| length - old_timeline.grace()),
+            _ => None,
+        };
+        if closed_until != EVER {
+            self.shelf.floor = self.shelf.floor.max(Some(closed_until - kept_for.unwrap_or(0)));
+        }
+        let (revises, adds_fields) = (self.rules.revise_for.is_some(), edit.adds_fields());
+        self.shelf.change_all(|_, window| {
+            carry.cell(&mut window.cell);
+            window.last.keep_only(&edit.new.output.keep);
+            window.partial |= adds_fields;
+            revises || window.results == 0 || window.due.is_some()
+        });
+    }
+
+    /// It has missed all before the present.
+    pub fn begin_late(&mut self, timeline: &Timeline) {
+        self.course.doubt(timeline.latest());
+        self.shelf.floor = Some(self.course.closed_until(timeline)).filter(|&time| time != EVER);
     }
 
     /// Gives windows to a group that is known already.

@@ -5,6 +5,9 @@
 
 mod closing;
 mod editing;
+mod releasing;
+mod revising;
+mod sharing;
 mod stepping;
 
 use std::{
@@ -13,6 +16,7 @@ use std::{
 };
 
 use self::closing::EarlyClose;
+pub use self::closing::Stop;
 use super::{
     calendar::Calendar,
     contributors::Contributors,
@@ -20,13 +24,14 @@ use super::{
     holding::Running,
     pulse::Pulse,
     series::{Rules, Series},
+    shelf::{SHELVING_WEIGHT, Shelf, Shelved},
     timeline::Timeline,
 };
 use crate::{
     engine::{
-        calculator::Calculator,
+        calculator::{Carry, Cell},
         context::Context,
-        group::{Change, GroupId, Groups},
+        group::{Change, Effect, GroupId, Groups},
         window::interface::Sample,
     },
     model::{
@@ -52,6 +57,16 @@ pub struct Lane {
     early_close: Option<EarlyClose>,
     /// By group, and under `None` for the pulse.
     empty_in_jump: HashMap<Option<GroupId>, u32>,
+    shelf: Shelf,
+    gives_up_waiting: bool,
+    /// The agenda has changed.
+    pub is_stirred: bool,
+}
+
+/// What decides about a window that closes, while its series is borrowed.
+struct Keeper<'a> {
+    shelf: &'a mut Shelf,
+    rules: &'a Rules,
 }
 
 impl Lane {
@@ -67,47 +82,113 @@ impl Lane {
             agenda: BTreeMap::new(),
             early_close: None,
             empty_in_jump: HashMap::new(),
+            shelf: Shelf::default(),
+            gives_up_waiting: false,
+            is_stirred: false,
         }
     }
 
-    /// Rejects a sample of `time` if its window has closed.
+    /// The end of the window of `time`, if that has closed.
+    pub fn closed_end(&mut self, time: Timestamp, timeline: &Timeline) -> Option<Timestamp> {
+        let (time, closed_until) = (time - self.rules.end_shift, self.course.closed_until(timeline));
+        let may_be_closed = time < closed_until && timeline.has_own_time();
+        may_be_closed.then(|| self.calendar.window_end_after(time)).filter(|&end| end <= closed_until)
+    }
+
+    /// Rejects a sample of `time` if its window has closed for good.
     pub fn check_open(&mut self, time: Timestamp, timeline: &Timeline) -> Result<(), Rejection> {
-        let closed_until = self.course.closed_until(timeline);
-        if time < closed_until
-            && timeline.has_own_time()
-            && let end = self.calendar.window_end_after(time)
-            && end <= closed_until
-        {
-            let (late, grace) = (spell(closed_until - end), spell(timeline.grace()));
-            let time = self.calendar.window.zone.format(time);
-            return Err(Reason::Late.because(format!("the window of {time} closed {late} ago, and grace is {grace}")));
-        }
-        Ok(())
+        let Some(end) = self.closed_end(time, timeline) else { return Ok(()) };
+        let ago = self.course.closed_until(timeline) - end;
+        let limit = match self.rules.revise_for.zip(self.revisable_after(timeline)) {
+            Some((_, after)) if end > after => return Ok(()),
+            Some((length, _)) if ago + timeline.grace() < length => "an edit or max_memory has let it go".into(),
+            Some((length, _)) => format!("revise_for is {}", spell(length)),
+            None => format!("grace is {}", spell(timeline.grace())),
+        };
+        let time = self.calendar.window.zone.format(time);
+        Err(Reason::Late.because(format!("the window of {time} closed {} ago, and {limit}", spell(ago))))
     }
 
     /// Where in this lane a sample of `time` counts. One that is late only for a progress result joins the next.
     pub fn place(&self, time: Timestamp, timeline: &Timeline) -> Timestamp {
-        (time + self.course.lead).max(self.course.closed_until(timeline))
+        (time + self.course.lead - self.rules.end_shift).max(self.course.closed_until(timeline))
     }
 
-    pub fn add(
+    /// What a sample of `time` would add to its weight, at least.
+    pub fn need_for(&mut self, id: GroupId, time: Timestamp, timeline: &Timeline) -> u64 {
+        match self.revised_end(time, timeline) {
+            Some(end) => self.shelf.get(id, end).map_or(self.most_need(), |_| 0),
+            None => {
+                let end = self.calendar.pane_end_after(self.place(time, timeline));
+                self.series(id).need_for(end, &self.rules)
+            }
+        }
+    }
+
+    pub fn most_need(&self) -> u64 {
+        self.rules.pane_weight + SHELVING_WEIGHT
+    }
+
+    /// The caller has checked that its window is open, and that there is room.
+    pub fn add(&mut self, id: GroupId, sample: Sample<'_>, timeline: &Timeline, context: &mut Context<'_>) {
+        if let Some(end) = self.revised_end(sample.time, timeline) {
+            return self.add_late(id, (sample, end), timeline, context);
+        }
+        let end = self.calendar.pane_end_after(self.place(sample.time, timeline));
+        self.series[id.index()].add(
+            Sample { time: sample.time + self.course.lead, ..sample },
+            end,
+            &self.rules,
+            context,
+        );
+        self.visit_by(id, end);
+    }
+
+    /// Opens the window of `time` for news that is no sample.
+    pub fn touch(
         &mut self,
         id: GroupId,
-        sample: Sample<'_>,
+        time: Timestamp,
+        about: Option<&[u8]>,
         timeline: &Timeline,
         context: &mut Context<'_>,
-    ) -> Result<(), Rejection> {
-        let end = self.calendar.pane_end_after(self.place(sample.time, timeline));
-        let series = &mut self.series[id.index()];
-        series.add(Sample { time: sample.time + self.course.lead, ..sample }, end, &self.rules, context)?;
-        if series.due().is_none_or(|due| due > end) {
-            self.schedule(id, Some(end));
-        }
-        Ok(())
+    ) {
+        let end = self.calendar.pane_end_after(self.place(time, timeline));
+        self.series[id.index()].touch((end, time + self.course.lead), about, &self.rules, context);
+        self.visit_by(id, end);
     }
 
-    pub fn book(&mut self, id: GroupId, change: Change, calculator: &Calculator) {
-        self.series[id.index()].book(change, self.course.lead, &mut self.calendar, calculator);
+    /// Windows have closed up to `as_of`, or else as far as the clock says.
+    pub fn book(
+        &mut self,
+        id: GroupId,
+        mut change: Change,
+        (timeline, as_of): (&Timeline, Option<Timestamp>),
+        context: &mut Context<'_>,
+    ) {
+        let Rules { end_shift, wait_for_shares, revise_for, .. } = self.rules;
+        if let (Effect::Rise(rise), Some(wait)) = (change.effect, wait_for_shares) {
+            let closed = as_of.map_or_else(|| self.course.closed_until(timeline), |time| time + self.course.lead);
+            change = self.share(id, (change, rise), (wait, closed), context);
+        }
+        if let (Effect::Rise(rise), Some(_)) = (change.effect, revise_for)
+            && let Some(window) = self.shelf.get_mut(id, self.calendar.window_end_after(change.time - end_shift))
+        {
+            return context.calculator.add_rise(&mut window.cell, change.track, rise.amount);
+        }
+        self.series[id.index()].book(change, (self.course.lead, end_shift), &mut self.calendar, context.calculator);
+    }
+
+    /// Whether the group's window of `time` has merged the result that `cell` came from.
+    pub fn has_merged(&mut self, id: GroupId, time: Timestamp, cell: &Cell) -> bool {
+        // An edit of `progress_every` may have moved it to any pane of its window.
+        let (start, end) = self.calendar.window_around(time);
+        self.series(id).has_merged(cell, start + 1, end)
+            || self.shelf.get(id, end).is_some_and(|window| window.cell.has_origin_of(cell))
+    }
+
+    pub fn has_shelved(&self) -> bool {
+        !self.shelf.is_empty()
     }
 
     /// A message of `time` has gone into the pipeline.
@@ -126,8 +207,8 @@ impl Lane {
         &self.series[id.index()]
     }
 
-    pub fn all_series(&self) -> &[Series] {
-        &self.series
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.series.iter().flat_map(Series::cells).chain(self.shelf.all().map(|window| &window.cell))
     }
 
     /// Gives the group `series`, and returns what it had.
@@ -142,7 +223,22 @@ impl Lane {
     }
 
     pub fn weight(&self) -> u64 {
-        self.series.iter().map(|series| series.weight(&self.rules)).sum::<u64>() + self.contributors.weight()
+        let shelved = self.shelf.all().map(|window| window.weight(self.rules.pane_weight));
+        self.series.iter().map(|series| series.weight(&self.rules)).chain(shelved).sum::<u64>()
+            + self.contributors.weight()
+    }
+
+    pub fn store_group(&self, id: GroupId) -> snapshot::Series {
+        let shelved = self.shelf.of(id).map(|(end, window)| window.store(end)).collect();
+        snapshot::Series { shelved, ..self.series(id).store() }
+    }
+
+    pub fn restore_group(&mut self, id: GroupId, mut stored: snapshot::Series, carry: &Carry<'_>) -> io::Result<()> {
+        for window in std::mem::take(&mut stored.shelved) {
+            self.shelf.put(id, window.end, Shelved::restore(window, carry)?);
+        }
+        self.replace(id, Series::restore(stored, carry)?);
+        Ok(())
     }
 
     /// Without its series.
@@ -151,12 +247,13 @@ impl Lane {
             course: self.course.store(),
             pulse: self.pulse.store(),
             contributors: self.contributors.0.clone(),
+            shelf_floor: self.shelf.floor,
         }
     }
 
     pub fn restore(&mut self, stored: snapshot::Lane) -> io::Result<()> {
         (self.course, self.pulse) = (Stored::restore(stored.course)?, Stored::restore(stored.pulse)?);
-        self.contributors = Contributors(stored.contributors);
+        (self.contributors, self.shelf.floor) = (Contributors(stored.contributors), stored.shelf_floor);
         Ok(())
     }
 
@@ -164,7 +261,14 @@ impl Lane {
         Running { tracks: &groups[id].tracks, lead: self.course.lead }
     }
 
+    fn visit_by(&mut self, id: GroupId, end: Timestamp) {
+        if self.series(id).due().is_none_or(|due| due > end) {
+            self.schedule(id, Some(end));
+        }
+    }
+
     fn schedule(&mut self, id: GroupId, due: Option<Timestamp>) {
+        self.is_stirred = true;
         self.series[id.index()].set_due(due);
         if let Some(end) = due {
             self.agenda.entry(end).or_default().push(id);

@@ -30,8 +30,11 @@ impl Lane {
         }
         if self.course.lead == 0 && after > to {
             let end = self.calendar.window_end_after(open_at);
-            self.course.held_until =
-                if self.next_end().is_some() { self.calendar.last_end_holding(end) } else { before };
+            self.course.held_until = if self.next_end().is_some() || !self.shelf.is_empty() {
+                self.calendar.last_end_holding(end)
+            } else {
+                before
+            };
         }
         self.course.lead = after - to;
         self.course.doubt(after.max(open_at));
@@ -41,9 +44,13 @@ impl Lane {
     pub fn end_lead(&mut self, groups: &Groups<()>) {
         let Course { lead, held_until, skipped, .. } = self.course;
         let (time, skipped) = (held_until - lead, skipped.map(|(from, to)| (from - lead, to - lead)));
-        self.shift_time(-lead);
         // Going back would give a day a second result, for the few seconds of a correction.
-        if lead < self.calendar.stride() / SLIGHT_LEAD_DIVISOR {
+        let is_slight = lead < self.calendar.stride() / SLIGHT_LEAD_DIVISOR;
+        if !is_slight && !self.shelf.is_empty() && !self.gives_up_waiting {
+            return self.give_up_waiting(groups);
+        }
+        self.shift_time(-lead);
+        if is_slight {
             self.course = Course { lead: 0, floor: Some(held_until), skipped, ..self.course };
             return;
         }
@@ -59,13 +66,23 @@ impl Lane {
         self.shift_time(to - from - self.course.lead);
         self.series.iter_mut().for_each(|series| series.drop_history(&self.rules, budget));
         self.contributors.forget_before(Timestamp::MAX, budget);
+        self.shelf.raise_floor(Timestamp::MAX, self.rules.pane_weight, budget);
         self.early_close = None;
         self.go_on_from(to, groups);
+    }
+
+    /// Revisions are due by the gateway's clock, whatever time the samples carry.
+    pub fn shift_revisions(&mut self, step: Millis) {
+        self.shelf.change_all(|_, window| {
+            window.due = window.due.map(|due| due + step);
+            true
+        });
     }
 
     fn go_on_from(&mut self, time: Timestamp, groups: &Groups<()>) {
         self.course = Course::default();
         self.course.doubt(time);
+        (self.shelf.floor, self.gives_up_waiting) = (Some(time), false);
         self.pulse = self.pulse.take().map(|_| Pulse::default());
         self.schedule_all(time, groups);
     }

@@ -16,13 +16,10 @@ use crate::{
         calculator::{Calculator, Cell},
         context::Context,
         group::{Change, Effect, Key, Last},
-        result::{Row, Shaper},
-        window::interface::{Content, Sample},
+        result::Row,
+        window::interface::Sample,
     },
-    model::{
-        outcome::Rejection,
-        time::{Millis, Timestamp},
-    },
+    model::time::{Millis, Timestamp},
     plan::Rhythm,
 };
 
@@ -44,6 +41,11 @@ pub struct Rules {
     /// So many open panes are charged with the group itself.
     pub reserved_panes: usize,
     pub pane_weight: u64,
+    /// As the timeline's.
+    pub end_shift: Millis,
+    /// With `interpolate`: for how long after its end a window waits.
+    pub wait_for_shares: Option<Millis>,
+    pub revise_for: Option<Millis>,
 }
 
 /// The end of a pane, as each group is to take it.
@@ -103,46 +105,65 @@ impl Series {
         self.due = due.unwrap_or(NEVER);
     }
 
-    pub fn add(
-        &mut self,
-        sample: Sample<'_>,
-        end: Timestamp,
-        rules: &Rules,
-        context: &mut Context<'_>,
-    ) -> Result<(), Rejection> {
-        let Context { calculator, ref mut budget, .. } = *context;
-        let index = match self.panes.binary_search_by_key(&end, |pane| pane.end) {
-            Ok(index) => index,
-            Err(index) => {
-                if self.panes.len() >= rules.reserved_panes {
-                    budget.require(rules.pane_weight, "another open window")?;
-                }
-                self.panes.insert(
-                    index,
-                    Pane { end, cell: calculator.empty().clone(), last: Last::starting_at(sample.time) },
-                );
-                index
-            }
-        };
+    /// What a sample for the pane that ends at `end` would add to its weight, at least.
+    pub fn need_for(&self, end: Timestamp, rules: &Rules) -> u64 {
+        let is_extra = self.panes.len() >= rules.reserved_panes && self.panes.iter().all(|pane| pane.end != end);
+        if is_extra { rules.pane_weight } else { 0 }
+    }
+
+    pub fn add(&mut self, sample: Sample<'_>, end: Timestamp, rules: &Rules, context: &mut Context<'_>) {
+        let index = self.open_pane(end, sample.time, rules, context);
         if self.due >= end {
             // No result comes before this pane's.
-            self.before.clear(budget);
+            self.before.clear(context.budget);
         }
-        let pane = &mut self.panes[index];
-        match sample.content {
-            Content::Inputs(inputs) => calculator.add(&mut pane.cell, inputs, budget),
-            Content::Result { cell, .. } => calculator.merge_charging(&mut pane.cell, cell, budget),
+        let Pane { cell, last, .. } = &mut self.panes[index];
+        sample.add_to(cell, last, context);
+    }
+
+    /// Sees to it that there is a pane, for news that is no sample. `about` is as a sample's.
+    pub fn touch(
+        &mut self,
+        (end, time): (Timestamp, Timestamp),
+        about: Option<&[u8]>,
+        rules: &Rules,
+        context: &mut Context<'_>,
+    ) {
+        let (panes, latest) = (self.panes.len(), self.latest().clone());
+        let index = self.open_pane(end, time, rules, context);
+        if self.panes.len() > panes {
+            context.budget.charge(latest.weight());
+            self.panes[index].last = latest;
         }
-        pane.last.replace(sample.time, sample.about, budget);
-        Ok(())
+        about.into_iter().for_each(|about| self.panes[index].last.replace(time, about, context.budget));
+    }
+
+    /// Of the group's last message.
+    pub fn latest(&self) -> &Last {
+        self.panes.last().map_or(&self.before, |pane| &pane.last)
+    }
+
+    fn open_pane(&mut self, end: Timestamp, time: Timestamp, rules: &Rules, context: &mut Context<'_>) -> usize {
+        self.panes.binary_search_by_key(&end, |pane| pane.end).unwrap_or_else(|index| {
+            context.budget.charge(if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 });
+            let (cell, last) = (context.calculator.empty().clone(), Last::starting_at(time));
+            self.panes.insert(index, Pane { end, cell, last });
+            index
+        })
     }
 
     /// Takes what a sample that it was given has done to the group's tracks.
-    pub fn book(&mut self, change: Change, lead: Millis, calendar: &mut Calendar, calculator: &Calculator) {
-        let index = self.panes.partition_point(|pane| pane.end <= change.time + lead);
+    pub fn book(
+        &mut self,
+        change: Change,
+        (lead, end_shift): (Millis, Millis),
+        calendar: &mut Calendar,
+        calculator: &Calculator,
+    ) {
+        let index = self.panes.partition_point(|pane| pane.end <= change.time + lead - end_shift);
         let Some(Pane { end, cell, .. }) = self.panes.get_mut(index) else { return };
         match change.effect {
-            Effect::Rise(rise) => calculator.add_rise(cell, change.track, rise),
+            Effect::Rise(rise) => calculator.add_rise(cell, change.track, rise.amount),
             Effect::Hold { before, after } => {
                 let holds = (before.map(|hold| hold.shifted(lead)), after.shifted(lead));
                 let is_in_pane = |time| calendar.pane_end_after(time) == *end;
@@ -171,8 +192,8 @@ impl Series {
         owner: Owner<'_>,
         visit: &Visit,
         rules: &Rules,
-        shaper: &mut Shaper<'_>,
         context: &mut Context<'_>,
+        publish: impl FnOnce(Row<'_>, &mut Context<'_>),
     ) {
         let Bounds { start, end, window_end, .. } = visit.bounds;
         let calculator = context.calculator;
@@ -198,10 +219,7 @@ impl Series {
             pane.map_or(Cow::Borrowed(calculator.empty()), Cow::Owned)
         };
         if visit.publishes && is_wanted {
-            shaper.take(
-                Row { key: owner.key, cell: &cell, last: &self.before, is_whole, partial: owner.partial },
-                context,
-            );
+            publish(Row { is_whole, partial: owner.partial, ..Row::new(owner.key, &cell, &self.before) }, context);
         }
         if let Some(carried) = self.carried.as_mut().filter(|_| !slides && end == window_end) {
             carried.history.end_window(context.budget);

@@ -112,6 +112,7 @@ impl Series {
             due: self.due(),
             before: self.before.store(),
             carried: self.carried.as_deref().map(carried),
+            shelved: Vec::new(),
         }
     }
 

@@ -1,0 +1,100 @@
+//! Holds that end, or start, with no sample.
+
+use super::{Booker, TimeWindows};
+use crate::{
+    engine::{
+        calculator::Input,
+        context::Context,
+        group::GroupId,
+        window::interface::{Content, Sample},
+    },
+    model::{outcome::Rejection, time::Timestamp},
+};
+
+impl TimeWindows {
+    /// The time of a message that has none of its own.
+    pub fn present(&self) -> Timestamp {
+        let (gateway, latest) = (self.timeline.gateway(), self.timeline.latest());
+        // In a backlog, the gateway's clock is far ahead of what is being read.
+        if gateway - latest > self.timeline.grace() { latest } else { gateway.max(latest) }
+    }
+
+    /// The group with `key`, or with `has_fields` all that have it before their field.
+    pub fn groups_under(&self, key: &[u8], has_fields: bool) -> Vec<GroupId> {
+        if !has_fields {
+            return self.groups.find(key).into_iter().collect();
+        }
+        let mut ids: Vec<_> = self.groups.iter().filter(|(_, it)| it.key.has_sources(key)).map(|(id, _)| id).collect();
+        self.groups.sort(&mut ids);
+        ids
+    }
+
+    /// The device has said that it has no value at `time`, for the tracks that are `ended`.
+    pub fn end_holds(
+        &mut self,
+        id: GroupId,
+        time: Timestamp,
+        ended: &dyn Fn(usize) -> bool,
+        context: &mut Context<'_>,
+    ) {
+        let first_open = self
+            .lanes
+            .iter_mut()
+            .filter_map(|lane| lane.closed_end(time, &self.timeline).map(|_| lane.place(time, &self.timeline)));
+        let (at, group) = (first_open.map(|place| place + self.timeline.end_shift()).max(), &self.groups[id]);
+        if at.is_some() && time < group.last_seen || !group.tracks.is_holding(time, ended) {
+            return;
+        }
+        // Windows that have closed have booked the value already.
+        let time = at.unwrap_or(time);
+        self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, None, &self.timeline, context));
+        let booker = &mut Booker::new(id, &mut self.lanes, &self.timeline, None);
+        self.groups[id].tracks.end_holds_at(time, ended, self.timeline.grace(), context, booker);
+        self.review_waits(id);
+    }
+
+    /// A retained message starts the holds that are not running.
+    pub fn start_holds(
+        &mut self,
+        (key, about): (&[u8], &[u8]),
+        inputs: &[Input<'_>],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let (time, calculator) = (self.present(), context.calculator);
+        let known = self.groups.find(key).map(|id| &self.groups[id].tracks);
+        let is_running = |track: usize| known.is_some_and(|tracks| tracks.is_holding(time, &|other| other == track));
+        let values: Vec<_> = (0..calculator.tracks().len())
+            .map(|track| calculator.held_value(track, inputs).filter(|_| !is_running(track)))
+            .collect();
+        if values.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        self.check_open(time, u8::MAX, context)?;
+        let id = self.find_or_admit(Sample { key, time, content: Content::Inputs(inputs), about }, context)?;
+        self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, Some(about), &self.timeline, context));
+        let (group, booker) = (&mut self.groups[id], &mut Booker::new(id, &mut self.lanes, &self.timeline, None));
+        group.last_seen = group.last_seen.max(time);
+        group.tracks.put(time, &|track| values[track], self.timeline.grace(), context, booker);
+        if self.timeline.time().is_none() {
+            self.timeline.observe(time);
+        }
+        self.review_waits(id);
+        Ok(())
+    }
+
+    /// Ends the holds of a group that has been silent for long enough by `time` to be forgotten. Windows keep it until
+    /// they have published its last stretch.
+    pub(super) fn end_holds_if_silent(&mut self, id: GroupId, time: Timestamp, context: &mut Context<'_>) {
+        let last_seen = self.groups[id].last_seen;
+        let Some(expiry) = self.holds_for.map(|most| last_seen + most).filter(|&expiry| expiry <= time) else { return };
+        let last_ends = self
+            .lanes
+            .iter_mut()
+            .map(|lane| lane.calendar.window_end_after(last_seen + lane.course.lead) - lane.course.lead);
+        let forgotten_at = last_ends.fold(expiry, Timestamp::max);
+        if forgotten_at <= time {
+            self.book_before(id, time, context);
+            self.groups[id].tracks.end_holds(forgotten_at);
+        }
+    }
+}
