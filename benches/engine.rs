@@ -54,7 +54,8 @@ impl Sink for LastResult {
     }
 
     fn outcome(&mut self, _: usize, outcome: Outcome) {
-        assert_eq!(outcome, Outcome::Accepted, "a rejection is cheaper than the work that is to be measured");
+        let counts = matches!(outcome, Outcome::Accepted | Outcome::SetAside(_));
+        assert!(counts, "{outcome:?}: a rejection is cheaper than the work that is to be measured");
     }
 }
 

@@ -65,7 +65,7 @@ pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
     let (route, mut reading) = (route::read(table)?, reading::read(table)?);
     let mode = mode::read(table, &reading, &zone)?;
     let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(DEFAULT_MAX_GROUPS);
-    let mut output = output::read(table, name, &reading, &mode, zone)?;
+    let mut output = output::read(table, name, &reading, matches!(mode, Mode::Continuous(_)), zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
     Ok(Aggregate {

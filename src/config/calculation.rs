@@ -60,7 +60,7 @@ fn positive(table: &Table<'_>, key: &str, fix: &str) -> Result<Option<f64>, Faul
         setting
             .as_number()
             .filter(|number| *number > 0.0)
-            .ok_or_else(|| setting.fault("it is not a number above 0", fix))
+            .ok_or_else(|| setting.fault("it is not a number above 0", &format!("{fix}, without quotes")))
     };
     setting.map(number).transpose()
 }

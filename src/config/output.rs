@@ -8,14 +8,19 @@ use crate::{
         template::{DEFAULT_NAME, Template},
         time::Zone,
     },
-    plan::{Format, Keep, Mode, Output, Reading, Values},
+    plan::{Format, Keep, Output, Reading, Values},
 };
 
-pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone: Zone) -> Result<Output, Fault> {
-    let is_continuous = matches!(mode, Mode::Continuous(_));
-    let periods = if let Mode::Time(windows) = mode { windows.periods().count() } else { 0 };
-    let include_start = table.flag("include_start", periods > 0)?;
-    if periods > 0 && !include_start {
+pub fn read(
+    table: &Table<'_>,
+    name: &str,
+    reading: &Reading,
+    is_continuous: bool,
+    zone: Zone,
+) -> Result<Output, Fault> {
+    let period = table.get("period");
+    let include_start = table.flag("include_start", period.is_some())?;
+    if period.is_some() && !include_start {
         table.refuse(&["include_start"], "beside period, whose results always have start")?;
     }
     let fix = "write a topic, such as \"aggregates/{name}\"";
@@ -23,7 +28,7 @@ pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone:
     let qos = table.read("qos", |qos| qos.choice(&[("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)]))?;
     let nest = table.read("nest", arrangement::nest)?;
     let is_per_group = nest.is_none() && (is_continuous || table.get("pipeline").is_none());
-    let default = |has_field| default_topic(name, is_per_group, periods > 1, has_field);
+    let default = |has_field| default_topic(name, is_per_group, period.is_some_and(Setting::is_list), has_field);
     Ok(Output {
         field_topic: (topic.is_none() && reading.format == Format::Mergeable).then(|| default(true)),
         topic: topic.unwrap_or_else(|| default(matches!(reading.values, Values::Many(_)))),

@@ -1,6 +1,6 @@
 //! Holds that end, or start, with no sample.
 
-use super::{Booker, TimeWindows};
+use super::{TimeWindows, booker::Booker};
 use crate::{
     engine::{
         calculator::Input,
