@@ -93,7 +93,9 @@ impl<'a> Judge<'a> {
         // Below 0 where the fall is within the share that jitter may take.
         let excess = (base - now) * JITTER_DIVISOR - base.abs();
         let low = Doubt::Low { at: now, rises: 0, risen: 0.0 };
-        if let Some(earlier) = self.counter.earlier.filter(|earlier| self.refutes_last_rise(earlier)) {
+        let is_refuted =
+            |earlier: &Earlier| self.refutes_last_rise(earlier) || excess >= 0.0 && self.undoes_spike(earlier);
+        if let Some(earlier) = self.counter.earlier.filter(is_refuted) {
             return self.go_back(earlier);
         }
         let doubt = match self.counter.doubt {
@@ -188,6 +190,17 @@ impl<'a> Judge<'a> {
             }
             Doubt::None | Doubt::High { .. } => false,
         }
+    }
+
+    /// Whether the meter is back where it was before a huge rise, which was booked for want of a trusted pace.
+    fn undoes_spike(&self, &Earlier { reading, pace, .. }: &Earlier) -> bool {
+        let (back, leap) = (self.now.value - reading.value, self.base.value - reading.value);
+        let is_near = if pace.is_known() {
+            pace.allows(back, self.now.time - reading.time) && !pace.allows(leap, self.base.time - reading.time)
+        } else {
+            !self.rules.resets && back * JITTER_DIVISOR <= reading.value && back * LEEWAY * LEEWAY <= leap
+        };
+        back >= 0.0 && is_near && !pace.allows(self.now.value, self.elapsed())
     }
 
     fn go_back(&mut self, earlier: Earlier) {

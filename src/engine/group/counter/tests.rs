@@ -68,14 +68,16 @@ fn what_later_readings_refute_is_taken_back() {
     assert_eq!(booked_at_pace(&[1008, 1001, 1002], PLAIN), [9, 0, -6]);
     assert_eq!(booked_at_pace(&[9000, 9001, 1002], PLAIN), [0, 8002, -7999]);
     assert_eq!(booked_at_pace(&[0, 1001], RESETS), [0, 2]);
-    assert_eq!(booked(&[100, 9000, 102, 103], PLAIN), [0, 8900, 0, -8897]);
+    assert_eq!(booked(&[100, 9000, 102], PLAIN), [0, 8900, -8898]);
+    assert_eq!(booked(&[100, 101, 9000, 103], RESETS), [0, 1, 8899, -8897]);
+    assert_eq!(booked(&[100, 9000, 150, 151], PLAIN), [0, 8900, 0, -8849]);
     assert_eq!(booked(&[6125, 50, 70, 6126, 6127], PLAIN), [0, 0, 70, -69, 1]);
     assert_eq!(booked(&[4000, 4010, 0, 4200], RESETS), [0, 10, 0, 190]);
 }
 
 #[test]
 fn nothing_is_taken_back_from_a_closed_window_and_later_use_is_booked() {
-    assert_eq!(booked_in(&[100, 9000, 102, 103, 104], 2, PLAIN), [0, 8900, 0, 0, 1]);
+    assert_eq!(booked_in(&[100, 9000, 102, 103, 104], 2, PLAIN), [0, 8900, 0, 1, 1]);
     assert_eq!(booked_in(&[100, 110, 109, 109, 112], 2, PLAIN), [0, 10, 0, 0, 2]);
 }
 
