@@ -147,7 +147,7 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
     lines.extend(reading.numbers.decimal_comma.then(|| "reads a comma in a number as the decimal point".into()));
     lines.extend(reading.time.as_ref().map(|time| {
         let ahead = time.max_ahead.map_or("any time".into(), |most| format!("up to {}", spell(most)));
-        let grace = if let Mode::Time(windows) = &aggregate.mode {
+        let grace = if let Some(windows) = aggregate.windows() {
             format!(", and waits {} for late ones", spell(windows.grace))
         } else {
             String::new()

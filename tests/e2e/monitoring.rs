@@ -18,14 +18,10 @@ on_both_protocols! {
     a_wrong_password_is_named,
 }
 
-fn status(service: &Service) -> Value {
-    serde_json::from_slice(&service.command("status").arg("--json").output().unwrap().stdout).unwrap()
-}
-
 #[track_caller]
 fn status_once(service: &Service, pointer: &str, expected: u64) -> Value {
-    wait_until(&format!("{pointer} to be {expected}"), || status(service).pointer(pointer) == Some(&expected.into()));
-    status(service)
+    wait_until(&format!("{pointer} to be {expected}"), || service.status().pointer(pointer) == Some(&expected.into()));
+    service.status()
 }
 
 #[track_caller]
@@ -116,7 +112,7 @@ fn a_wrong_password_is_named(protocol: &str) {
     let service = Service::start(broker.address, protocol, "username = 'gateway'\npassword = 'marmalade-7'");
     service.process.wait_for_log("cannot connect");
     assert_advises(&service, &["[mqtt]", "password"]);
-    assert!(!status(&service).to_string().contains("marmalade"));
+    assert!(!service.status().to_string().contains("marmalade"));
 }
 
 #[test]

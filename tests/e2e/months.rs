@@ -1,7 +1,5 @@
 //! A month's total, through all that can happen to a gateway.
 
-use serde_json::Value;
-
 use crate::support::{DAY, FakeClock, HOUR, MARKER, Received, Site, without_repeats};
 
 #[test]
@@ -31,9 +29,7 @@ fn a_month_stays_exact_through_kills_edits_and_a_boot_in_1970() {
     }
     site.send("a", [0, 4597]);
     results.extend(site.catch_up());
-    let status: Value =
-        serde_json::from_slice(&site.service.command("status").arg("--json").output().unwrap().stdout).unwrap();
-    assert_eq!(status["aggregates"][1]["set_aside"]["low reading"], 1);
+    assert_eq!(site.service.status()["aggregates"][1]["set_aside"]["low reading"], 1);
     clock.step(20 * DAY);
     results.extend(site.catch_up());
 

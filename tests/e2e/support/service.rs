@@ -134,6 +134,11 @@ impl Service {
         command
     }
 
+    /// What `windrow status --json` prints.
+    pub fn status(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.command("status").arg("--json").output().unwrap().stdout).unwrap()
+    }
+
     #[track_caller]
     pub fn assert_stayed_connected(&self) {
         assert_eq!(self.process.times_logged("connection lost"), 0, "the service lost its connection");

@@ -117,7 +117,7 @@ impl TimeWindows {
         }
         if let Some(stranded_at) = self.timeline.stranded_by(time) {
             self.start_again(stranded_at, time, context);
-        } else if let Some(gateway) = self.timeline.before_first(time).filter(|_| self.groups.keys().len() > 0) {
+        } else if let Some(gateway) = self.timeline.before_first(time).filter(|_| self.groups.len() > 0) {
             // An edit has brought these groups over from the gateway's clock.
             self.start_again(gateway, time, context);
             self.timeline.observe(time);

@@ -41,6 +41,11 @@ impl Shelved {
         self.results == 0 && self.due.is_none()
     }
 
+    /// Whether it has nothing left to publish.
+    pub fn is_published(&self) -> bool {
+        self.results > 0 && self.due.is_none()
+    }
+
     pub fn weight(&self, pane_weight: u64) -> u64 {
         SHELVING_WEIGHT + pane_weight + self.cell.gathered() + self.last.weight()
     }
@@ -162,7 +167,7 @@ impl Shelf {
         self.floor = Some(floor);
         let below: Vec<_> = self.by_end.iter().take_while(|(end, _)| *end <= floor).copied().collect();
         for (end, id) in below {
-            if self.get(id, end).is_some_and(|window| window.results > 0 && window.due.is_none()) {
+            if self.get(id, end).is_some_and(Shelved::is_published) {
                 budget.release(self.take(id, end).map_or(0, |window| window.weight(pane_weight)));
             }
         }

@@ -83,7 +83,7 @@ impl Lane {
             carry.cell(&mut window.cell);
             window.last.keep_only(&edit.new.output.keep);
             window.partial |= adds_fields;
-            revises || window.results == 0 || window.due.is_some()
+            revises || !window.is_published()
         });
     }
 

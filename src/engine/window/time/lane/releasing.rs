@@ -80,7 +80,7 @@ impl Lane {
     /// Until when, at least, the group has windows on the shelf.
     pub fn shelved_until(&self, id: GroupId, time: Timestamp) -> Option<Timestamp> {
         let until = |(end, window): (Timestamp, &Shelved)| match self.rules.revise_for {
-            Some(length) if window.results > 0 && window.due.is_none() => Some(end + length).filter(|&end| end > time),
+            Some(length) if window.is_published() => Some(end + length).filter(|&end| end > time),
             _ => Some(time + self.calendar.stride()),
         };
         self.shelf.of(id).rev().find_map(until)

@@ -91,9 +91,6 @@ impl super::Keeper<'_> {
     /// Puts a window that has just closed on the shelf, with the shares that it has there. Returns false if it is to be
     /// published at once.
     pub fn keep_waiting(&mut self, id: GroupId, end: Timestamp, row: Row<'_>, context: &mut Context<'_>) -> bool {
-        if self.rules.wait_for_shares.is_none() && self.shelf.is_empty() {
-            return false;
-        }
         let (shares, pane_weight) = (self.shelf.take(id, end), self.rules.pane_weight);
         if shares.is_none() && self.rules.wait_for_shares.is_none() {
             return false;
