@@ -29,6 +29,7 @@ fn an_unchanged_aggregate_misses_nothing_while_another_is_edited(protocol: &str)
     // The window in which the service started is partial.
     site.results_so_far();
 
+    let others = Subscriber::connect(site.broker.address, "other/#");
     let Site { service, sensors, results: arriving, .. } = &mut site;
     let mut results = Vec::new();
     let sent = thread::scope(|scope| {
@@ -37,9 +38,11 @@ fn an_unchanged_aggregate_misses_nothing_while_another_is_edited(protocol: &str)
             let mut sent = 0;
             while stopped.try_recv() == Err(mpsc::TryRecvError::Empty) {
                 (0..9).for_each(|_| sensors.publish_with("sensors/a", QoS::AtMostOnce, false, sample("a", 1)));
-                // Waiting for one acknowledgement keeps the traffic to what the broker can take.
                 sensors.publish("sensors/a", sample("a", 1));
                 sensors.flush();
+                // Ten samples fill a batch. Waiting for it keeps the traffic to what the service can take.
+                others.next();
+                others.take_arrived();
                 sent += 10;
             }
             sent
