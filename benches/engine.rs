@@ -6,6 +6,8 @@
 mod config;
 #[path = "../src/engine/mod.rs"]
 mod engine;
+#[path = "../src/expr/mod.rs"]
+mod expr;
 #[path = "../src/model/mod.rs"]
 mod model;
 #[path = "../src/plan/mod.rs"]

@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod discover;
 mod engine;
+mod expr;
 mod model;
 mod monitor;
 mod mqtt;

@@ -3,6 +3,7 @@
 mod asking;
 mod check;
 mod discover;
+mod explain;
 #[cfg(test)]
 mod generated;
 mod listener;

@@ -2,7 +2,7 @@
 
 use tracing::{info, warn};
 
-use super::{Connecting, Failure, check, log};
+use super::{Connecting, Failure, explain, log};
 use crate::{config::Loading, service};
 
 pub fn run(arguments: &Connecting) -> Result<(), Failure> {
@@ -14,7 +14,7 @@ pub fn run(arguments: &Connecting) -> Result<(), Failure> {
     };
     log::start();
     let config = load()?;
-    let jobs: Vec<_> = config.plan.aggregates.iter().map(check::summary).collect();
+    let jobs: Vec<_> = config.plan.aggregates.iter().map(explain::summary).collect();
     info!("windrow {} on {}: {}", env!("CARGO_PKG_VERSION"), config.mqtt.address, jobs.join("; "));
     service::run(config, load).map_err(|error| Failure::Other(error.to_string()))
 }

@@ -1,8 +1,9 @@
 //! `[[aggregate]]`: puts the parts together, and refuses those that do not go together.
 
 use super::{
-    calculation, condition,
+    calculation, chain, condition,
     error::Fault,
+    field::follows_state,
     idle, mode, names, output, pipeline, reading, rollup, route,
     setting::{LONGEST_DURATION, Setting},
     table::Table,
@@ -10,14 +11,16 @@ use super::{
 };
 use crate::{
     model::{
+        path::Path,
         template::DEFAULT_NAME,
         text::Quoted,
         time::{DAY, HOUR, Millis, SECOND, Zone},
     },
     plan::{
         Aggregate, Calculation, DEFAULT_MAX_GROUPS, Format, Keep, Mode, Output, Pipeline, Reading, Sources, Stage,
-        Statistic,
+        Statistic, WITHOUT_LIMIT, derives,
     },
+    statistics::Feeding,
 };
 
 /// A pipeline does all this in its own way.
@@ -37,12 +40,16 @@ const NOT_WITH_PIPELINE: &[&str] = &[
     "decimals",
     "ignore_repeats",
     "revise_for",
+    "carry",
+    "unit",
 ];
 
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     let mut aggregates: Vec<Aggregate> = Vec::new();
     for table in tables {
-        let aggregate = read(table, table.read("timezone", zone::read)?.unwrap_or(Zone::UTC))?;
+        let aggregate = read(table, table.read("timezone", zone::read)?.unwrap_or(Zone::UTC), &aggregates)?;
+        check_chain(&aggregate, &aggregates, table)?;
+        check_carry(&aggregate, table)?;
         if aggregate.reading.format == Format::Sparkplug {
             route::require_births(&aggregate.route, table)?;
         }
@@ -60,15 +67,18 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
 }
 
 /// What the settings mean, whether or not they go together.
-pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
+pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggregate, Fault> {
     let name = table.read("name", name)?.unwrap_or(DEFAULT_NAME);
-    let (route, mut reading) = (route::read(table)?, reading::read(table)?);
-    let mode = mode::read(table, &reading, &zone)?;
+    let from = chain::read(table, earlier)?;
+    let (route, mut reading) = (route::read(table, &from)?, reading::read(table, &from)?);
+    let mode = mode::read(table, &reading, &from, &zone)?;
+    // A record has no time.
+    reading.time.take_if(|_| matches!(mode, Mode::Continuous(_)));
     let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(DEFAULT_MAX_GROUPS);
     let mut output = output::read(table, name, &reading, matches!(mode, Mode::Continuous(_)), zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
-    Ok(Aggregate {
+    let mut aggregate = Aggregate {
         name: name.into(),
         filter: table.read("match", condition::read)?,
         forget_after: forget_after.or(usual_silence(&mode, &calculation)),
@@ -79,7 +89,43 @@ pub fn read(table: &Table<'_>, zone: Zone) -> Result<Aggregate, Fault> {
         calculation,
         output,
         max_groups,
-    })
+    };
+    let named = aggregate.message_paths();
+    let by_formula =
+        |(setting, path): &(&str, Path)| ["derive", "calculate"].contains(setting) && path.as_str() == "value";
+    let Reading { format, decoding, derive, pivot, carry, .. } = &mut aggregate.reading;
+    decoding.reads_sum = *format == Format::Senml && named.has("sum");
+    // Only with a setting that takes texts, so that other configs go on rejecting what is no reading.
+    let takes_texts = !derive.is_empty() || !carry.is_empty() || aggregate.calculation.gates().next().is_some();
+    decoding.reads_phrases = takes_texts && (pivot.is_some() || named.0.iter().any(by_formula));
+    Ok(aggregate)
+}
+
+fn check_chain(aggregate: &Aggregate, earlier: &[Aggregate], table: &Table<'_>) -> Result<(), Fault> {
+    let from = chain::read(table, earlier)?;
+    if aggregate.is_reader() && !from.interpolate() && !aggregate.calculation.counter.interpolates {
+        table.refuse(&["interpolate"], "without the statistic increase, here or in from")?;
+    }
+    from.check(aggregate, table)
+}
+
+/// A message's group and time must be known before anything is carried into it.
+fn check_carry(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let reading = &aggregate.reading;
+    if aggregate.route.subscribe.iter().any(|subscription| subscription.share.is_some()) {
+        table.refuse(&["carry"], "with $share, which gives each message to one worker")?;
+    }
+    let time = reading.time.iter().map(|time| ("time_property", &time.path));
+    for (key, path) in reading.sources.paths().iter().map(|path| ("source_property", path)).chain(time) {
+        if !reading.carry.is_empty()
+            && (derives(&reading.derive, path) || reading.carry.iter().any(|it| it.overlaps(path)))
+        {
+            let problem =
+                format!("it needs {key} first, so {} can be neither derived nor carried", Quoted(path.as_str()));
+            return Err(table.fault("carry", &problem, &format!("set {key} to a property that every message has")));
+        }
+    }
+    Ok(())
 }
 
 /// With `interpolate` or `revise_for`, a window's groups are not published together.
@@ -107,15 +153,17 @@ fn check_waiting(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> 
 
 /// The default `forget_after`.
 fn usual_silence(mode: &Mode, calculation: &Calculation) -> Option<Millis> {
-    // A meter that is forgotten loses its baseline, and a slow sensor would never fill its batch.
-    let is_patient = matches!(mode, Mode::Count(_)) || calculation.find(Statistic::reads_counter).is_some();
+    // A meter that is forgotten loses its baseline, a machine its state, and a slow sensor would never fill its batch.
+    let looks_back = |it: Statistic| it.reads_counter() || it.feeding == Feeding::Steps || follows_state(it);
+    let is_patient = matches!(mode, Mode::Count(_)) || calculation.find(looks_back).is_some();
     let silence = if is_patient { 90 * DAY } else { 48 * HOUR };
     let of_windows = match mode {
         Mode::Time(windows) => windows.periods().fold(0, |most, period| most.max(2 * period.length())),
         Mode::Count(_) => 0,
         Mode::Continuous(_) => return None,
     };
-    Some(silence.max(of_windows).max(calculation.max_hold.unwrap_or(0)))
+    let holds = calculation.fields.iter().filter_map(|field| field.options.max_hold).chain(calculation.max_hold);
+    Some(holds.filter(|most| *most != WITHOUT_LIMIT).fold(silence.max(of_windows), Millis::max))
 }
 
 fn query(

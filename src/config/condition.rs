@@ -1,9 +1,16 @@
 //! `match`, `delete_when` and `$match`: one reader, over JSON.
 
-use super::{error::Fault, pattern, setting::Setting, spelling::closest};
+use super::{
+    error::Fault,
+    formula::{self, Over},
+    pattern,
+    setting::Setting,
+};
+use crate::model::spelling::closest;
 use crate::{
+    expr::{Comparison, Expression, Test},
     model::{json::Json, path::Path, text::Quoted},
-    plan::{Comparison, Condition, Dialect, Test},
+    plan::Dialect,
 };
 
 const OPERATORS: [&str; 11] =
@@ -11,7 +18,10 @@ const OPERATORS: [&str; 11] =
 const FIX: &str =
     "write conditions such as { status = \"PAID\", amount = { gt = 0 }, \"device.id\" = { regex = \"^t\" } }";
 
-pub fn read(setting: Setting<'_>) -> Result<Condition, Fault> {
+pub fn read(setting: Setting<'_>) -> Result<Expression, Fault> {
+    if setting.is_text() {
+        return formula::read(setting, Over::Messages);
+    }
     let entries = setting.entries(FIX)?;
     if entries.is_empty() {
         return Err(setting.fault("it has no condition", FIX));
@@ -20,14 +30,14 @@ pub fn read(setting: Setting<'_>) -> Result<Condition, Fault> {
         clause(entry.key, &entry.json()?, Dialect::Sensor)
             .map_err(|problem| entry.fault(&format!("in {}, {problem}", setting.key), FIX))
     };
-    entries.into_iter().map(compile).collect::<Result<_, _>>().map(Condition::All)
+    entries.into_iter().map(compile).collect::<Result<_, _>>().map(Expression::All)
 }
 
-pub fn compile(query: &Json<'static>, dialect: Dialect) -> Result<Condition, String> {
+pub fn compile(query: &Json<'static>, dialect: Dialect) -> Result<Expression, String> {
     let Json::Object(entries) = query else {
         return Err(format!("conditions must be an object, not {}", query.excerpt()));
     };
-    entries.iter().map(|(key, value)| clause(key, value, dialect)).collect::<Result<_, _>>().map(Condition::All)
+    entries.iter().map(|(key, value)| clause(key, value, dialect)).collect::<Result<_, _>>().map(Expression::All)
 }
 
 /// In the TOML, the `$` and letter case of an operator are free.
@@ -39,15 +49,15 @@ fn as_operator(key: &str, dialect: Dialect) -> String {
     }
 }
 
-fn clause(key: &str, value: &Json<'static>, dialect: Dialect) -> Result<Condition, String> {
+fn clause(key: &str, value: &Json<'static>, dialect: Dialect) -> Result<Expression, String> {
     let branches = || match value {
         Json::Array(items) if !items.is_empty() => items.iter().map(|item| compile(item, dialect)).collect(),
         Json::Object(_) if dialect == Dialect::Sensor => Ok(vec![compile(value, dialect)?]),
         _ => Err(format!("{key} needs a list of conditions")),
     };
     match as_operator(key, dialect).as_str() {
-        "$and" => return branches().map(Condition::All),
-        "$or" => return branches().map(Condition::Any),
+        "$and" => return branches().map(Expression::All),
+        "$or" => return branches().map(Expression::Any),
         _ if key.starts_with('$') => {
             return Err(format!("{} is not supported here; there are $and and $or", Quoted(key)));
         }
@@ -68,9 +78,9 @@ fn clause(key: &str, value: &Json<'static>, dialect: Dialect) -> Result<Conditio
                 test(&path, operator, operand, named("$options"), dialect)?
                     .ok_or_else(|| unknown(key, written, dialect))
             };
-            tests.map(compile).collect::<Result<_, _>>().map(Condition::All)
+            tests.map(compile).collect::<Result<_, _>>().map(Expression::All)
         }
-        value => Ok(Condition::At(path, Test::Compare(Comparison::Equal, value.clone()))),
+        value => Ok(Expression::At(path, Test::Compare(Comparison::Equal, value.clone()))),
     }
 }
 
@@ -81,7 +91,7 @@ fn test(
     operand: &Json<'static>,
     options: Option<&Json<'_>>,
     dialect: Dialect,
-) -> Result<Option<Condition>, String> {
+) -> Result<Option<Expression>, String> {
     let (test, is_negated) = match (operator, Comparison::named(operator)) {
         (_, Some(Comparison::Unequal)) => (Test::Compare(Comparison::Equal, plain(operand)?), true),
         (_, Some(comparison)) => (Test::Compare(comparison, plain(operand)?), false),
@@ -93,8 +103,8 @@ fn test(
         ("$exists", _) => (Test::Exists, !operand.is_truthy()),
         _ => return Ok(None),
     };
-    let condition = Condition::At(path.clone(), test);
-    Ok(Some(if is_negated { Condition::Not(Box::new(condition)) } else { condition }))
+    let condition = Expression::At(path.clone(), test);
+    Ok(Some(if is_negated { Expression::Not(Box::new(condition)) } else { condition }))
 }
 
 fn choices(operator: &str, operand: &Json<'static>, dialect: Dialect) -> Result<Vec<Json<'static>>, String> {

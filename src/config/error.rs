@@ -14,7 +14,8 @@ pub struct ConfigError {
 
 impl ConfigError {
     pub fn in_one_line(&self) -> String {
-        format!("{}: {}; fix: {}", self.place, self.problem, self.fix)
+        // Further lines are the picture of a formula.
+        format!("{}: {}; fix: {}", self.place, self.problem.lines().next().unwrap_or_default(), self.fix)
     }
 
     pub(super) fn unreadable(file: &Path, error: &io::Error) -> Self {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::{
+    expr::{Comparison, Expression, Operator},
     model::{json::Json, text::Quoted},
-    plan::{Comparison, Expression, Operator},
 };
 
 const SUPPORTED: &str = "$literal $add $subtract $multiply $divide $round $cond $ifNull $eq $ne $gt $gte $lt $lte";

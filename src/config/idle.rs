@@ -2,7 +2,7 @@
 //!
 //! A combination that the manual has shown or allowed gets a warning, so that its config goes on working.
 
-use super::{error::Fault, mode, names, table::Table};
+use super::{error::Fault, mode, names, setting::Setting, table::Table};
 use crate::{
     model::{
         text::Quoted,
@@ -18,6 +18,10 @@ use crate::{
 pub fn refuse(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     let (reading, fields) = (&aggregate.reading, &aggregate.calculation.fields);
     let is_wildcard = |selector: &Selector| matches!(selector, Selector::Below(_));
+    let has_formulas = !reading.derive.is_empty() || aggregate.calculation.gates().next().is_some();
+    if has_formulas || aggregate.output.has_formulas() || table.get("match").is_some_and(Setting::is_text) {
+        return Ok(());
+    }
     let why = match &reading.values {
         Values::Many(selectors) if selectors.iter().all(is_wildcard) => {
             "with only wildcards in value_property, which take numbers and no text; list the properties there"
@@ -80,6 +84,7 @@ impl Warnings<'_> {
             );
         }
         let reads_only_numbers = matches!(reading.format, Format::Senml | Format::Sparkplug)
+            && !reading.decoding.has_text_readings
             && matches!(&reading.values, Values::One(path) if path.as_str() == "value");
         let maps_text = reading.numbers.words.iter().any(|(word, _)| !["true", "false"].contains(&word.as_str()));
         for (key, is_set) in
@@ -138,7 +143,7 @@ impl Warnings<'_> {
         }
         for path in output.keep.paths().iter().filter(|_| output.target.is_none()) {
             let repeats_name = path.as_str() == own::NAME && reading.sources == Sources::One(path.clone());
-            if !repeats_name && (names::is_dropped(aggregate, path) || aggregate.writes(names::head(path))) {
+            if !repeats_name && (names::is_dropped(aggregate, path) || aggregate.writes(path.head())) {
                 let problem = format!("{} is left out, since that key is the result's own", Quoted(path.as_str()));
                 self.warn("keep_properties", &problem, "set target_property, which keeps the two apart");
             }
@@ -147,7 +152,7 @@ impl Warnings<'_> {
         for path in output.topic.placeholders() {
             let is_there = match header {
                 Some(header) => {
-                    header.iter().any(|moved| names::head(moved) == names::head(path))
+                    header.iter().any(|moved| moved.head() == path.head())
                         || [own::TIMESTAMP, own::PART, own::PARTS].contains(&path.as_str())
                         || [own::PERIOD, own::SHIFT].contains(&path.as_str()) && aggregate.owns(path.as_str())
                 }

@@ -85,6 +85,20 @@ pub const AGGREGATE: &[&str] = &[
     "interpolate",
     "hold_retained",
     "ignore_repeats",
+    "derive",
+    "derive_result",
+    "publish_when",
+    "omit",
+    "pivot",
+    "carry",
+    "from",
+    "to",
+    "zip",
+    "pattern",
+    "layout",
+    "decompress",
+    "text_readings",
+    "unit",
 ];
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.

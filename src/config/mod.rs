@@ -6,12 +6,18 @@ mod aggregate;
 mod arrangement;
 mod broker;
 mod calculation;
+mod chain;
 mod condition;
+mod decoding;
+mod doubts;
 mod error;
 mod expression;
 mod extracts;
 mod feedback;
+mod field;
 mod files;
+mod formula;
+mod function;
 mod idle;
 mod keys;
 mod mode;
@@ -27,7 +33,6 @@ mod rollup;
 mod route;
 mod service;
 mod setting;
-mod spelling;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -108,15 +113,18 @@ impl Config {
 /// The plan of a run that stored its config's text, with `None` for an aggregate that makes no sense any more. Later
 /// and stricter rules do not apply. A zone that the system no longer has is taken from the namesake in `present`.
 pub fn read_stored_text(text: &str, present: &Plan) -> Result<(Vec<Option<Aggregate>>, Plan), ConfigError> {
-    let read = |table: Table<'_>| {
+    let mut earlier = Vec::new();
+    let mut read = |table: Table<'_>| {
         let zone = table.read("timezone", zone::read).unwrap_or_else(|_| {
             let name = table.read("name", Setting::text).ok()?.unwrap_or(DEFAULT_NAME);
             Some(present.aggregates.iter().find(|other| other.name == name)?.output.zone.clone())
         });
-        aggregate::read(&table.stored(), zone.unwrap_or(Zone::UTC)).ok()
+        let aggregate = aggregate::read(&table.stored(), zone.unwrap_or(Zone::UTC), &earlier).ok();
+        earlier.extend(aggregate.clone());
+        aggregate
     };
     with_root(text, |root| {
-        let aggregates = root.tables("aggregate", keys::AGGREGATE)?.into_iter().map(read).collect();
+        let aggregates = root.tables("aggregate", keys::AGGREGATE)?.into_iter().map(&mut read).collect();
         Ok((aggregates, service::read_plan(&root.table("service", keys::SERVICE)?, Vec::new())?))
     })
     .map_err(|fault| fault.locate(Path::new("the stored config"), text))
@@ -137,10 +145,14 @@ fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) ->
         let service_table = root.table("service", keys::SERVICE)?;
         let storage = service::read_storage(&service_table, files.folder)?;
         let monitoring = monitoring::read(&service_table)?;
-        let plan = read_plan(root, uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address))?;
+        let results_come_back = uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address);
+        let plan = read_plan(root, results_come_back)?;
         let tables = root.tables("aggregate", keys::AGGREGATE)?;
-        let warnings =
-            plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| idle::warnings(aggregate, table));
+        tables.iter().try_for_each(|table| output::check_destinations(table, uplink.is_some()))?;
+        let warnings = plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| {
+            let doubts = doubts::warnings(aggregate, table, &plan, results_come_back);
+            idle::warnings(aggregate, table).into_iter().chain(doubts)
+        });
         let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
         let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
         let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
+    chain::Sources,
     condition,
     error::Fault,
     period,
@@ -41,7 +42,7 @@ enum Kind {
     Continuous,
 }
 
-pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, Fault> {
+pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zone) -> Result<Mode, Fault> {
     let kinds = [("time", Kind::Time), ("count", Kind::Count), ("continuous", Kind::Continuous)];
     let kind = table.read("sample_mode", |mode| mode.choice(&kinds))?.unwrap_or(Kind::Time);
     let interval = table.read("sample_interval", sample_interval)?.unwrap_or(DEFAULT_INTERVAL);
@@ -52,7 +53,8 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
         table.refuse(&["record_key", "delete_when"], "unless sample_mode is \"continuous\"")?;
     }
     if kind == Kind::Time {
-        return windows(table, reading, schedule, publish_empty).map(Mode::Time);
+        let windows = windows(table, reading, schedule, publish_empty)?;
+        return Ok(Mode::Time(Windows { includes_end: windows.includes_end || from.give_ends(), ..windows }));
     }
     let when = if kind == Kind::Count { "in count mode" } else { "in continuous mode" };
     table.refuse(TIME_MODE_ONLY, when)?;
@@ -63,7 +65,7 @@ pub fn read(table: &Table<'_>, reading: &Reading, zone: &Zone) -> Result<Mode, F
     if kind == Kind::Count {
         return table.refuse(&["pipeline"], when).map(|()| Mode::Count(count));
     }
-    table.refuse(&["time_property", "ignore_repeats"], when)?;
+    table.refuse(&["time_property", "ignore_repeats", "carry"], when)?;
     let record_key = table.read("record_key", |paths| paths.distinct_list(Setting::path))?.ok_or_else(|| {
         table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
     })?;
@@ -79,6 +81,8 @@ fn windows(table: &Table<'_>, reading: &Reading, plain: Schedule, publish_empty:
     }
     let usual_grace = match (&reading.time, &first) {
         (None, _) => 0,
+        // Its sources have waited already.
+        (Some(time), _) if time.is_led => 0,
         (Some(_), None) => (plain.interval / 10).clamp(5 * SECOND, 5 * MINUTE),
         (Some(_), Some(_)) => 5 * MINUTE,
     };

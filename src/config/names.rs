@@ -11,6 +11,7 @@ use crate::{
 
 pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     check_calculated(aggregate, table)?;
+    check_derived(aggregate, table)?;
     check_sources(aggregate, table)?;
     check_headers(aggregate, table)?;
     check_arrangement(aggregate, table)
@@ -18,7 +19,7 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
 
 /// Whether any result can have something at `path`.
 pub fn may_exist(aggregate: &Aggregate, path: &Path) -> bool {
-    let (output, head) = (&aggregate.output, head(path));
+    let (output, head) = (&aggregate.output, path.head());
     let related = |other: &Path| other.as_str().split('.').zip(path.as_str().split('.')).all(|(a, b)| a == b);
     let unprefixed = head.strip_prefix(own::SOURCE_PREFIX).filter(|rest| aggregate.displaces_source(rest));
     if aggregate.writes(path.as_str()) || aggregate.writes(head) || unprefixed.is_some() || aggregate.pipeline.is_some()
@@ -32,11 +33,7 @@ pub fn may_exist(aggregate: &Aggregate, path: &Path) -> bool {
 
 /// Whether a kept property at `path` would pass as one of Windrow's marks, and is therefore left out.
 pub fn is_dropped(aggregate: &Aggregate, path: &Path) -> bool {
-    aggregate.output.target.is_none() && own::is_mark(head(path))
-}
-
-pub fn head(path: &Path) -> &str {
-    path.as_str().split('.').next().unwrap_or_default()
+    aggregate.output.target.is_none() && own::is_mark(path.head())
 }
 
 fn overwritten(key: &str) -> String {
@@ -54,6 +51,24 @@ fn check_calculated(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Faul
         }
     }
     Ok(())
+}
+
+fn check_derived(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let output = &aggregate.output;
+    if let Some((path, _)) =
+        output.derive.iter().find(|(path, _)| aggregate.owns(path.head()) || own::is_mark(path.head()))
+    {
+        let problem = format!("Windrow writes {} itself", Quoted(path.head()));
+        return Err(table.fault("derive_result", &problem, "choose another name"));
+    }
+    let is_merged = |path: &&Path| [own::NAME, own::FIELD, own::MERGE_STATE].contains(&path.head());
+    output.omit.iter().find(is_merged).filter(|_| output.mergeable).map_or(Ok(()), |path| {
+        Err(table.fault(
+            "omit",
+            &format!("a roll-up needs {}", Quoted(path.head())),
+            "leave it in, or remove mergeable",
+        ))
+    })
 }
 
 fn check_sources(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
@@ -76,8 +91,8 @@ fn check_headers(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> 
     let numbers_parts = |key: &str| {
         key != own::DELETED && aggregate.own_fields().any(|field| field.role == Role::Apart && field.key == key)
     };
-    let moved_up = outermost.group_by.iter().map(head).find(|key| numbers_parts(key));
-    let list = Some(head(&outermost.into)).filter(|key| {
+    let moved_up = outermost.group_by.iter().map(Path::head).find(|key| numbers_parts(key));
+    let list = Some(outermost.into.head()).filter(|key| {
         *key == own::TIMESTAMP || numbers_parts(key) || [own::PERIOD, own::SHIFT].contains(key) && aggregate.owns(key)
     });
     list.or(moved_up).map_or(Ok(()), |key| Err(table.fault("nest", &overwritten(key), "choose another name")))

@@ -1,6 +1,12 @@
 //! The settings of an `[[aggregate]]` that shape its results.
 
-use super::{arrangement, error::Fault, setting::Setting, table::Table};
+use super::{
+    arrangement,
+    error::Fault,
+    formula::{self, Over},
+    setting::Setting,
+    table::Table,
+};
 use crate::{
     model::{
         message::Qos,
@@ -42,7 +48,22 @@ pub fn read(
         keep: table.read("keep_properties", keep)?.unwrap_or(Keep::Everything),
         include_start,
         zone,
+        derive: table.read("derive_result", |derive| formula::derived(derive, Over::Results))?.unwrap_or_default(),
+        publish_when: table.read("publish_when", |condition| formula::read(condition, Over::Results))?,
+        omit: table.read("omit", |paths| paths.list(Setting::path))?.unwrap_or_default(),
+        to: table.read("to", |names| names.list(|name| name.text().map(String::from)))?,
     })
+}
+
+/// Results go to one broker: the uplink if there is one.
+pub fn check_destinations(table: &Table<'_>, has_uplink: bool) -> Result<(), Fault> {
+    let own = if has_uplink { "uplink" } else { "mqtt" };
+    let check = |name: Setting<'_>| match name.text()? {
+        text if text == own => Ok(()),
+        "uplink" => Err(name.fault("the file has no [uplink]", "add that table, or remove to")),
+        _ => Err(name.fault(&format!("results can only go to \"{own}\""), "remove to, or write to = [] for none")),
+    };
+    table.read("to", |names| names.list(check)).map(drop)
 }
 
 fn default_topic(name: &str, is_per_group: bool, has_periods: bool, has_field: bool) -> Template {

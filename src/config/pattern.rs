@@ -2,10 +2,7 @@
 
 use regex::Regex;
 
-use crate::{
-    model::{json::Json, text::Quoted},
-    plan::Pattern,
-};
+use crate::{expr::Pattern, model::json::Json};
 
 pub fn compile(text: &Json<'_>, options: Option<&Json<'_>>) -> Result<Pattern, String> {
     let text = text.as_str().ok_or("$regex needs text")?;
@@ -13,11 +10,7 @@ pub fn compile(text: &Json<'_>, options: Option<&Json<'_>>) -> Result<Pattern, S
         options.map_or(Some(""), Json::as_str).filter(|options| options.chars().all(|flag| "imsxu".contains(flag)));
     let flags: String =
         options.ok_or("$options may hold only i, m, s, x and u")?.chars().map(|flag| format!("(?{flag})")).collect();
-    Regex::new(&(flags + &respelt(text))).map(Pattern).map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("the regex {} cannot be used: {cause}", Quoted(text))
-    })
+    Regex::new(&(flags + &respelt(text))).map(Pattern).map_err(|error| Pattern::problem(text, &error))
 }
 
 fn respelt(mut rest: &str) -> String {

@@ -2,14 +2,15 @@
 
 use super::{condition, error::Fault, expression, projection, setting::Setting};
 use crate::{
+    expr::Operator,
     model::{
         json::Json,
         path::Path,
         text::{Quoted, excerpt},
     },
     plan::{
-        Calculation, Dialect, Expression, Field, Grouping, Operand, Operator, Order, Pipeline, Projected, Projecting,
-        Projection, Sort, Stage, Statistic,
+        Calculation, Dialect, Expression, Field, Grouping, Operand, Order, Pipeline, Projected, Projecting, Projection,
+        Sort, Stage, Statistic,
     },
     statistics::{
         end::{FIRST, LAST},
@@ -147,7 +148,7 @@ fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String
             (_, Json::Array(_)) => return Err(format!("{function} takes one argument, not a list")),
             _ => Operand::Expression(expression::compile(argument)?),
         };
-        fields.push(Field { name: vec![expression::plain_key(name)?], statistic, operand, order: Order::Arrival });
+        fields.push(Field::new(vec![expression::plain_key(name)?], statistic, operand, Order::Arrival));
     }
     Ok(Stage::Group(Grouping { key, calculation: Calculation::new(fields, Dialect::Mongo, max_values) }))
 }
@@ -172,6 +173,7 @@ fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, S
         return Err("the name cannot be _id".into());
     }
     let field = Field {
+        options: Default::default(),
         name: vec![expression::plain_key(name)?],
         statistic: COUNT,
         operand: Operand::Message,
@@ -199,7 +201,7 @@ fn split(mut stages: Vec<Stage>, max_rows: u64) -> Compiled {
     let mut at_close = stages.split_off(stages.iter().position(gathers).unwrap_or(stages.len()));
     let order = if descending.is_empty() { Order::Arrival } else { Order::Sorted(descending) };
     let documents = |statistic| {
-        let field = Field { name: vec![String::new()], statistic, operand: Operand::Message, order: Order::Arrival };
+        let field = Field::new(vec![String::new()], statistic, Operand::Message, Order::Arrival);
         Calculation::new(vec![field], Dialect::Mongo, max_rows)
     };
     let (key, mut calculation) = match (!at_close.is_empty()).then(|| at_close.remove(0)) {

@@ -1,7 +1,9 @@
 //! The settings of an `[[aggregate]]` that find samples in a message.
 
 use super::{
+    chain, decoding,
     error::Fault,
+    formula::{self, Over},
     setting::{LONGEST_DURATION, Setting},
     table::Table,
 };
@@ -11,6 +13,7 @@ use crate::{
 };
 
 const MAX_UNWIND_STEPS: usize = 16;
+const MAX_PATHS: usize = 256;
 const NOT_FOR_RESULTS: &[&str] = &[
     "source_property",
     "value_property",
@@ -23,25 +26,28 @@ const NOT_FOR_RESULTS: &[&str] = &[
     "window_includes",
     "calculate",
     "pipeline",
+    "zip",
+    "pivot",
+    "carry",
+    "derive",
 ];
 
-pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
-    let formats = [
-        ("json", Format::Json),
-        ("senml", Format::Senml),
-        ("sparkplug", Format::Sparkplug),
-        ("mergeable", Format::Mergeable),
-    ];
-    let format = table.read("format", |format| format.choice(&formats))?.unwrap_or(Format::Json);
+pub fn read(table: &Table<'_>, from: &chain::Sources<'_>) -> Result<Reading, Fault> {
+    let (format, decoding) = decoding::read(table)?;
     if format == Format::Mergeable {
         table.refuse(NOT_FOR_RESULTS, "with format = \"mergeable\", where the producers have done that")?;
     }
-    if format != Format::Json {
-        table.refuse(&["unwind"], "in this format, whose messages are flat")?;
+    if !matches!(format, Format::Json | Format::Msgpack | Format::Cbor) {
+        table.refuse(&["unwind", "zip"], "in this format, whose messages are flat")?;
     }
     Ok(Reading {
         format,
+        decoding,
+        zip: table.read("zip", separate_paths)?.unwrap_or_default(),
         unwind: unwind(table)?,
+        pivot: table.read("pivot", Setting::path)?,
+        carry: table.read("carry", separate_paths)?.unwrap_or_default(),
+        derive: table.read("derive", |derive| formula::derived(derive, Over::Messages))?.unwrap_or_default(),
         sources: table.read("source_property", sources)?.unwrap_or_else(|| Sources::One(Path::new("name"))),
         values: match table.get("calculate").or(table.get("pipeline")) {
             Some(_) => Values::Message,
@@ -51,9 +57,23 @@ pub fn read(table: &Table<'_>) -> Result<Reading, Fault> {
             words: table.read("value_map", words)?.unwrap_or_default(),
             decimal_comma: table.flag("decimal_comma", false)?,
         },
-        time: sample_time(table, format)?,
+        time: if from.0.is_empty() { sample_time(table, format)? } else { result_time(table, from)? },
         ignore_repeats: table.read("ignore_repeats", |within| within.duration_or_off(1..=LONGEST_DURATION))?.flatten(),
     })
+}
+
+/// None is inside another.
+fn separate_paths(setting: Setting<'_>) -> Result<Vec<Path>, Fault> {
+    let paths = setting.distinct_list(Setting::path)?;
+    if paths.len() > MAX_PATHS {
+        Err(setting.fault("it is too long", "give at most 256 paths"))
+    } else if paths.iter().any(|path| path.as_str().ends_with('*')) {
+        Err(setting.fault("it takes no wildcard", "list the paths"))
+    } else if paths.iter().any(|path| paths.iter().any(|other| other != path && other.overlaps(path))) {
+        Err(setting.fault("one path is inside another", "remove one of the two"))
+    } else {
+        Ok(paths)
+    }
 }
 
 fn selector(setting: Setting<'_>) -> Result<Selector, Fault> {
@@ -131,5 +151,14 @@ fn sample_time(table: &Table<'_>, format: Format) -> Result<Option<SampleTime>, 
         max_ahead: table
             .read("max_ahead", |most| most.duration_or_off(0..=LONGEST_DURATION))?
             .unwrap_or(Some(10 * MINUTE)),
+        is_led: false,
     }))
+}
+
+fn result_time(table: &Table<'_>, from: &chain::Sources<'_>) -> Result<Option<SampleTime>, Fault> {
+    let time = from.time();
+    if time.is_none() {
+        table.refuse(&["grace", "revise_for"], "unless an aggregate in from has time_property")?;
+    }
+    Ok(time)
 }

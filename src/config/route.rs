@@ -1,6 +1,6 @@
 //! `subscribe` and `exclude`.
 
-use super::{error::Fault, setting::Setting, table::Table};
+use super::{chain::Sources, error::Fault, setting::Setting, table::Table};
 use crate::{
     model::{
         text::Quoted,
@@ -11,7 +11,10 @@ use crate::{
 
 const FIX: &str = "write a topic filter, such as \"sensors/#\", \"home/+/temperature\" or \"tele/{name}/SENSOR\"";
 
-pub fn read(table: &Table<'_>) -> Result<Route, Fault> {
+pub fn read(table: &Table<'_>, from: &Sources<'_>) -> Result<Route, Fault> {
+    if !from.0.is_empty() {
+        return Ok(Route { from: from.0.iter().map(|source| source.name.clone()).collect(), ..Route::default() });
+    }
     let parse = |setting: Setting<'_>| setting.parsed(FIX, subscription);
     let excluded = |setting: Setting<'_>| match parse(setting)? {
         Subscription { share: None, filter, .. } => Ok(filter),
@@ -20,7 +23,7 @@ pub fn read(table: &Table<'_>) -> Result<Route, Fault> {
     let subscribe = table.read("subscribe", |list| list.filled_list(parse))?;
     let subscribe = subscribe.unwrap_or_else(|| subscription("sensors/#").into_iter().collect());
     let exclude = table.read("exclude", |list| list.list(excluded))?.unwrap_or_default();
-    let route = Route { subscribe, exclude };
+    let route = Route { subscribe, exclude, from: Vec::new() };
     if route.filters().all(|wanted| route.exclude.iter().any(|excluded| excluded.covers(wanted))) {
         return Err(table.fault("exclude", "it leaves nothing of subscribe", "exclude less"));
     }

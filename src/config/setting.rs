@@ -8,7 +8,8 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{error::Fault, spelling::closest};
+use super::error::Fault;
+use crate::model::spelling::closest;
 use crate::model::{
     json::Json,
     path::Path,
@@ -46,6 +47,21 @@ impl<'a> Setting<'a> {
             format!("{} = {}: {problem}", excerpt(self.key), excerpt(written))
         };
         Fault { offset: self.value.span().start, problem, fix: fix.into() }
+    }
+
+    /// A fault that points at a byte of the text, as far as no escape before it hides where that is.
+    pub fn fault_within(self, at: usize, problem: &str, fix: &str) -> Fault {
+        let written = self.source.get(self.value.span()).unwrap_or_default();
+        let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") { 3 } else { 1 };
+        let inside = written.get(quotes..).unwrap_or_default().trim_start_matches(['\r', '\n']);
+        let is_verbatim = self.text().is_ok_and(|text| text.get(..at).is_some_and(|before| inside.starts_with(before)));
+        let offset = self.offset() + if is_verbatim { written.len() - inside.len() + at } else { 0 };
+        Fault { offset, problem: format!("{}: {problem}", excerpt(self.key)), fix: fix.into() }
+    }
+
+    /// Where its value begins in the file.
+    pub fn offset(self) -> usize {
+        self.value.span().start
     }
 
     pub fn is_text(self) -> bool {

@@ -2,7 +2,8 @@
 
 use toml::de::DeTable;
 
-use super::{error::Fault, keys::SECTIONS, setting::Setting, spelling::closest};
+use super::{error::Fault, keys::SECTIONS, setting::Setting};
+use crate::model::spelling::closest;
 use crate::model::text::Quoted;
 
 /// A table whose keys are all known. One that the file leaves out is empty.

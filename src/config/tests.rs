@@ -94,7 +94,7 @@ fn each_slip_gets_its_own_advice() {
         ("[[aggregate]]\nstatistics = 'p101'", "p0 to p100"),
         ("[[aggregate]]\nstatistics = 'mean'", "did you mean average?"),
         ("[[aggregate]]\nemit_every = '7s'", "divides it"),
-        ("[[aggregate]]\nmax_hold = '1h'", "without time_weighted_average"),
+        ("[[aggregate]]\nmax_hold = '1h'", "a statistic of held values"),
         ("[[aggregate]]\nsubscribe = ['$share/w/a/#', 'a/b']", "outside its group"),
         ("[service]\nmax_payload = 'big'", "16 MiB"),
     ] {

@@ -4,7 +4,8 @@ use std::{env, fs, sync::Arc};
 
 use tz::TimeZone;
 
-use super::{error::Fault, setting::Setting, spelling::closest};
+use super::{error::Fault, setting::Setting};
+use crate::model::spelling::closest;
 use crate::model::{
     time::{SECOND, Zone},
     time_text,

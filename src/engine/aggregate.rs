@@ -1,20 +1,21 @@
 //! One `[[aggregate]]` at work: its plan, and the state that goes with it.
 
-use std::io;
+use std::{cell::OnceCell, io};
 
 use super::{
     budget::Budget,
     calculator::{Calculator, Carry},
-    context::{Context, Sink},
+    context::{Context, Downstream, Passed, Sink},
     echoes::Echoes,
     intake::{
-        Intake, Scratch,
+        Carried, Intake, Scratch,
         decode::{
-            Decoder,
+            Decoder, Document,
             sparkplug::{Births, Report},
         },
     },
-    window::{Collector, Contributions},
+    unseen::{Unseen, UnseenPath},
+    window::{Collector, Contributions, Event},
 };
 use crate::{
     model::{
@@ -38,6 +39,7 @@ pub struct Overview {
     pub next_close: Option<Timestamp>,
     /// Only a roll-up has these.
     pub contributors: Option<Contributions>,
+    pub unseen: Vec<UnseenPath>,
 }
 
 pub struct Aggregate {
@@ -50,7 +52,16 @@ pub struct Aggregate {
     producer: u64,
     calculator: Calculator,
     births: Births,
+    carried: Option<Carried>,
     scratch: Scratch,
+    unseen_in_results: Unseen,
+}
+
+/// What an aggregate works with besides itself.
+pub struct Outlets<'a> {
+    pub downstream: &'a mut dyn Downstream,
+    pub budget: &'a mut Budget,
+    pub sink: &'a mut dyn Sink,
 }
 
 impl Aggregate {
@@ -58,6 +69,9 @@ impl Aggregate {
         let calculator = Calculator::of(&plan, &[]);
         Aggregate {
             collector: Collector::new(&plan, &calculator),
+            carried: Carried::of(&plan),
+            scratch: Scratch::new(&plan),
+            unseen_in_results: Unseen::new("result", plan.result_paths()),
             plan,
             echoes: Echoes::default(),
             received: 0,
@@ -65,7 +79,6 @@ impl Aggregate {
             producer,
             calculator,
             births: Births::default(),
-            scratch: Scratch::default(),
         }
     }
 
@@ -74,15 +87,30 @@ impl Aggregate {
         message: Message<'_>,
         decoder: &Decoder<'_>,
         gateway_time: Timestamp,
-        budget: &mut Budget,
-        sink: &mut dyn Sink,
+        outlets: Outlets<'_>,
     ) {
         self.received += 1;
         self.collector.run_to(gateway_time);
+        let repaired = OnceCell::new();
+        let unpacked = self.plan.reading.decoding.is_gzipped.then(|| decoder.unpacked(&repaired));
+        match &unpacked {
+            Some(unpacked) => self.take_payload(message, unpacked.as_ref(), gateway_time, outlets),
+            None => self.take_payload(message, Ok(decoder), gateway_time, outlets),
+        }
+    }
+
+    fn take_payload(
+        &mut self,
+        message: Message<'_>,
+        decoder: Result<&Decoder<'_>, &Outcome>,
+        gateway_time: Timestamp,
+        mut outlets: Outlets<'_>,
+    ) {
+        let Outlets { budget, sink, .. } = &mut outlets;
         let mut report = None;
-        if self.plan.reading.format == Format::Sparkplug {
+        if let (Format::Sparkplug, Ok(decoder)) = (self.plan.reading.format, decoder) {
             let parsed = report.insert(decoder.bytes().and_then(|bytes| Report::parse(message.topic, bytes)));
-            let for_holds = self.calculator.has_holds();
+            let for_holds = self.calculator.has_holds() || self.carried.is_some();
             if let Ok(Err(outcome)) =
                 parsed.as_mut().map(|it| self.births.learn(it, message.retained, for_holds, budget))
             {
@@ -101,21 +129,68 @@ impl Aggregate {
                 return;
             }
         }
-        let Aggregate { plan, collector, index, producer, calculator, births, scratch, echoes, .. } = self;
-        let context = Context { plan, index: *index, producer: *producer, calculator, echoes, budget, sink };
-        let mut intake = Intake { message, gateway_time, collector, scratch, context, expansion_bytes: 0, is_old_news };
-        let _ = match (report, plan.reading.format) {
-            (Some(Ok(report)), _) => {
-                report.messages(births, plan.reading.time.is_some(), &mut |decoded| intake.take(decoded))
-            }
+        let (intake, births) = self.intake(message, gateway_time, outlets);
+        let mut intake = Intake { is_old_news, ..intake };
+        let reading = &intake.context.plan.reading;
+        let _ = match (report, decoder) {
+            (Some(Ok(report)), _) => report.messages(births, reading, &mut |decoded| intake.take(decoded)),
             (Some(Err(outcome)), _) => intake.take(Err(outcome)),
-            (None, Format::Senml) => decoder.senml(gateway_time, &mut |decoded| intake.take(decoded)),
-            (None, _) => decoder.json(&plan.reading, &mut |decoded| intake.take(decoded)),
+            (None, Ok(decoder)) => decoder.messages(reading, gateway_time, &mut |decoded| intake.take(decoded)),
+            (None, Err(outcome)) => intake.take(Err(outcome.clone())),
         };
-        collector.end_payload(budget);
+        intake.collector.end_payload(intake.context.budget);
     }
 
-    pub fn overview(&self) -> Overview {
+    /// Takes a result of one of its sources.
+    pub fn handle_result(&mut self, passed: Passed<'_>, outlets: Outlets<'_>) {
+        self.received += u64::from(passed.body.is_some());
+        let message = Message::live(None, Payload::Bytes(&[]));
+        let mut intake = Intake { passed: Some(passed), ..self.intake(message, passed.time, outlets).0 };
+        if let (true, Collector::Time(windows)) = (passed.is_revision, &mut *intake.collector)
+            && let Err(rejection) = windows.retract(passed.time, passed.origin, &mut intake.context)
+        {
+            return intake.context.report(rejection.into());
+        }
+        if let Some(body) = passed.body {
+            intake.collector.begin_payload(&message);
+            let _ = intake.take(Ok(Document::new(body)));
+            intake.collector.end_payload(intake.context.budget);
+        }
+    }
+
+    fn intake<'a, 'o: 'a>(
+        &'a mut self,
+        message: Message<'a>,
+        gateway_time: Timestamp,
+        Outlets { downstream, budget, sink }: Outlets<'o>,
+    ) -> (Intake<'a>, &'a Births) {
+        let Aggregate { plan, collector, calculator, births, carried, scratch, echoes, unseen_in_results, .. } = self;
+        let (index, producer) = (self.index, self.producer);
+        let context =
+            Context { plan, index, producer, calculator, echoes, unseen_in_results, downstream, budget, sink };
+        let (passed, expansion_bytes, is_old_news) = (None, 0, false);
+        let intake = Intake {
+            message,
+            passed,
+            gateway_time,
+            carried,
+            collector,
+            scratch,
+            context,
+            expansion_bytes,
+            is_old_news,
+        };
+        (intake, births)
+    }
+
+    pub fn notice(&mut self, event: Event, outlets: Outlets<'_>) {
+        if let (Some(carried), Event::Step { from, to, .. }) = (&mut self.carried, event) {
+            carried.shift_time(to - from, self.plan.reading.time.is_some());
+        }
+        self.drive(outlets, |collector, context| collector.notice(event, context));
+    }
+
+    pub fn overview(&self, deadline: Option<Timestamp>) -> Overview {
         let mut keys = self.collector.keys();
         let groups = keys.len() as u64;
         let is_grouped = !self.plan.reading.sources.paths().is_empty() && self.plan.pipeline.is_none();
@@ -125,25 +200,21 @@ impl Aggregate {
             received: self.received,
             groups,
             lacks_sources,
-            next_close: self.collector.deadline().filter(|_| !matches!(self.plan.mode, Mode::Count(_))),
+            next_close: deadline.filter(|_| !matches!(self.plan.mode, Mode::Count(_))),
             contributors: match &self.collector {
                 Collector::Time(windows) if self.plan.reading.format == Format::Mergeable => {
                     Some(windows.contributors())
                 }
                 _ => None,
             },
+            unseen: self.scratch.unseen.paths().chain(self.unseen_in_results.paths()).collect(),
         }
     }
 
     /// Runs `work` on the collector, which may publish.
-    pub fn drive(
-        &mut self,
-        budget: &mut Budget,
-        sink: &mut dyn Sink,
-        work: impl FnOnce(&mut Collector, &mut Context<'_>),
-    ) {
-        let Aggregate { plan, collector, index, producer, calculator, echoes, .. } = self;
-        work(collector, &mut Context { plan, index: *index, producer: *producer, calculator, echoes, budget, sink });
+    pub fn drive(&mut self, outlets: Outlets<'_>, work: impl FnOnce(&mut Collector, &mut Context<'_>)) {
+        let (mut intake, _) = self.intake(Message::live(None, Payload::Bytes(&[])), 0, outlets);
+        work(intake.collector, &mut intake.context);
     }
 
     /// Even a new aggregate gets the aliases of an earlier plan, since the next birth may be months away.
@@ -166,6 +237,13 @@ impl Aggregate {
                 schedules.filter(|(index, _)| !edit.keeps_schedule(*index)).map(|(_, it)| it.end_after(time));
             self.echoes.forget_until(cut_ends.fold(time, Timestamp::max));
         }
+        if let Some((carried, old)) = self.carried.as_mut().zip(old.carried.as_mut()) {
+            carried.succeed(old, edit);
+        }
+        if edit.old == edit.new {
+            std::mem::swap(&mut self.scratch, &mut old.scratch);
+            std::mem::swap(&mut self.unseen_in_results, &mut old.unseen_in_results);
+        }
         let layout = old.calculator.layout();
         // Fields that began at different times keep their accumulators apart, until those agree.
         let keeps_cells = edit.cut_by.is_none() && !self.plan.is_continuous();
@@ -183,7 +261,7 @@ impl Aggregate {
 
     /// All that it has charged to the budget.
     pub fn weight(&self) -> u64 {
-        self.collector.weight() + self.births.weight()
+        self.collector.weight() + self.births.weight() + self.carried.as_ref().map_or(0, Carried::weight)
     }
 
     pub fn save(&self, saver: &mut dyn Saver) -> io::Result<()> {
@@ -192,7 +270,8 @@ impl Aggregate {
             births: self.births.store(),
             echoes: self.echoes.store(),
         })?;
-        self.collector.save(saver)
+        self.collector.save(saver)?;
+        self.carried.iter().try_for_each(|carried| carried.save(saver))
     }
 
     /// `plan` is the one that it was saved under.
@@ -200,9 +279,11 @@ impl Aggregate {
         let Outline { layout, births, echoes } = loader.take()?;
         let edit = Edit::none(&plan);
         let calculator = Calculator::of(&plan, &Carry::origins(&edit, &layout));
-        let mut collector = Collector::new(&plan, &calculator);
-        collector.load(loader, &Carry::new(&edit, &layout, &calculator, 0)?)?;
+        let (mut collector, mut carried) = (Collector::new(&plan, &calculator), Carried::of(&plan));
+        let carry = Carry::new(&edit, &layout, &calculator, 0)?;
+        collector.load(loader, &carry)?;
+        carried.iter_mut().try_for_each(|carried| carried.load(loader, &plan, &carry))?;
         let (births, echoes) = (Stored::restore(births)?, Stored::restore(echoes)?);
-        Ok(Aggregate { collector, calculator, births, echoes, ..Aggregate::new(index, plan, producer) })
+        Ok(Aggregate { collector, calculator, births, carried, echoes, ..Aggregate::new(index, plan, producer) })
     }
 }

@@ -13,17 +13,21 @@ impl Engine {
         let time = self.clock.time();
         self.run_all_to(time, sink);
         let plans: Vec<_> = self.plans().cloned().collect();
-        let mut edits = Vec::new();
-        for (old, aggregate) in plans.iter().zip(&mut self.aggregates) {
-            let new = plan.aggregates.iter().find(|new| new.name == old.name);
-            let edit = new.map(|new| Edit::between(old, new, time + aggregate.collector.clock().lead));
-            aggregate.drive(&mut self.budget, sink, |collector, context| match &edit {
-                Some(edit) => collector.close_early(Closing::Before(edit), context),
-                None => collector.close_early(Closing::CutShort, context),
-            });
-            edits.push(edit);
+        let edit = |(old, aggregate): (_, &super::Aggregate)| {
+            let new = plan.aggregates.iter().find(|new| new.name == aggregate.plan.name)?;
+            Some(Edit::between(old, new, time + aggregate.collector.clock().lead))
+        };
+        let edits: Vec<_> = plans.iter().zip(&self.aggregates).map(edit).collect();
+        let closing = |index: usize| edits[index].as_ref().map_or(Closing::CutShort, Closing::Before);
+        for index in (0..plans.len()).filter(|&index| !plans[index].is_reader()) {
+            self.close_early(index, closing(index), sink);
         }
         self.run_all_to(time, sink);
+        // A reader first takes what its sources have cut short.
+        for index in self.readers() {
+            self.close_early(index, closing(index), sink);
+            self.run_all_to(time, sink);
+        }
         let mut next = Engine { clock: self.clock, ..Engine::new(plan, self.producer) };
         for aggregate in &mut next.aggregates {
             aggregate.collector.run_to(time);

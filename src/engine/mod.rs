@@ -12,6 +12,7 @@ mod agenda;
 mod aggregate;
 mod budget;
 mod calculator;
+mod chains;
 mod clock;
 mod context;
 mod echoes;
@@ -23,18 +24,20 @@ mod result;
 mod router;
 #[cfg(test)]
 pub mod tests;
+mod unseen;
 mod window;
 
 use std::{cell::OnceCell, io};
 
 use self::{
     agenda::Agenda,
-    aggregate::Aggregate,
+    aggregate::{Aggregate, Outlets},
     budget::Budget,
+    chains::Chains,
     clock::{Clock, Tick},
     intake::decode::Decoder,
     router::{Router, Takers},
-    window::{Closing, Event},
+    window::{Closing, Collector, Event},
 };
 pub use self::{aggregate::Overview, context::Sink, intake::decode::read_payload, result::looks_like_result};
 use crate::{
@@ -51,6 +54,7 @@ use crate::{
 pub struct Engine {
     aggregates: Vec<Aggregate>,
     router: Router,
+    chains: Chains,
     /// When each aggregate needs a timeout, and when it needs to know the time, which may be sooner.
     deadlines: Agenda,
     reviews: Agenda,
@@ -72,6 +76,7 @@ impl Engine {
         Engine {
             aggregates: aggregates.map(|(index, plan)| Aggregate::new(index, plan, producer)).collect(),
             router: Router::new(plan),
+            chains: Chains::new(plan),
             deadlines: agenda(),
             reviews: agenda(),
             closing: agenda(),
@@ -112,10 +117,10 @@ impl Engine {
             Input::Disconnected | Input::Started => self.tell_all(Event::Deaf, sink),
             Input::Doubt(filter) => {
                 let filter = Filter::parse(filter).unwrap_or_else(|_| Filter::everything());
-                let is_touched = |it: &&mut Aggregate| it.plan.route.filters().any(|own| own.overlaps(&filter));
-                for aggregate in self.aggregates.iter_mut().filter(is_touched) {
-                    aggregate
-                        .drive(&mut self.budget, sink, |collector, context| collector.notice(Event::Doubt, context));
+                for index in 0..self.aggregates.len() {
+                    if self.aggregates[index].plan.route.filters().any(|own| own.overlaps(&filter)) {
+                        self.work(index, sink, |aggregate, outlets| aggregate.notice(Event::Doubt, outlets));
+                    }
                 }
             }
         }
@@ -172,7 +177,7 @@ impl Engine {
 
     /// In the plan's order.
     pub fn overviews(&self) -> impl Iterator<Item = Overview> {
-        self.aggregates.iter().map(Aggregate::overview)
+        self.aggregates.iter().enumerate().map(move |(index, aggregate)| aggregate.overview(self.deadline(index)))
     }
 
     /// What counts against `max_memory`.
@@ -209,13 +214,15 @@ impl Engine {
 
     /// The input has ended: closes every time window that has begun or holds a sample. Returns the number of samples
     /// left in unfinished count batches.
-    pub fn finish(mut self, sink: &mut dyn Sink) -> u64 {
+    pub fn finish(&mut self, sink: &mut dyn Sink) -> u64 {
         self.run_all_to(self.clock.time(), sink);
-        for aggregate in &mut self.aggregates {
-            aggregate
-                .drive(&mut self.budget, sink, |collector, context| collector.close_early(Closing::AtEnd, context));
+        (0..self.aggregates.len()).for_each(|index| self.close_early(index, Closing::AtEnd, sink));
+        self.run_all_to(self.clock.time(), sink);
+        // The last results of a source may have opened further windows.
+        for index in self.readers() {
+            self.close_early(index, Closing::AtEnd, sink);
+            self.run_all_to(self.clock.time(), sink);
         }
-        self.run_all_to(self.clock.time(), sink);
         self.aggregates.iter().map(|aggregate| aggregate.collector.unfinished_samples()).sum()
     }
 
@@ -224,17 +231,27 @@ impl Engine {
         if self.reviews.first().is_some_and(|(review, _)| review <= time) {
             let mut due: Takers =
                 self.reviews.iter().take_while(|(review, _)| *review <= time).map(|due| due.1).collect();
-            due.sort_unstable();
+            self.chains.complete(&mut due);
             due.iter().for_each(|&index| self.aggregates[index].collector.run_to(time));
             self.close_due(&due, sink);
         }
         let (mut takers, repaired) = (self.router.takers(message.topic), OnceCell::new());
         let decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
         for &index in &takers {
-            self.aggregates[index].handle_message(message, &decoder, time, &mut self.budget, sink);
+            self.chains.work(
+                &mut self.aggregates[index..],
+                (index, Some(time)),
+                &mut self.budget,
+                sink,
+                |it, outlets| it.handle_message(message, &decoder, time, outlets),
+            );
         }
         // A sample's own time may have moved its aggregate's clock.
         takers.retain(|index| self.aggregates[*index].collector.take_is_stirred());
+        if takers.iter().any(|&index| !self.chains.members(index).is_empty()) {
+            self.chains.complete(&mut takers);
+            takers.iter().for_each(|&index| self.aggregates[index].collector.run_to(time));
+        }
         if !takers.is_empty() {
             self.close_due(&takers, sink);
         }
@@ -245,13 +262,15 @@ impl Engine {
         self.close_due(&(0..self.aggregates.len()).collect::<Takers>(), sink);
     }
 
-    /// Earlier ends come first, and then aggregates in the plan's order.
+    /// Earlier ends come first, and then aggregates in the plan's order. `indexes` are whole chains, in order.
     fn close_due(&mut self, indexes: &[usize], sink: &mut dyn Sink) {
-        indexes.iter().for_each(|&index| self.closing.set(index, self.aggregates[index].collector.due_end()));
+        indexes.iter().for_each(|&index| self.review_closing(index, sink));
         while let Some((_, index)) = self.closing.first() {
-            let aggregate = &mut self.aggregates[index];
-            aggregate.drive(&mut self.budget, sink, |collector, context| collector.close_next(context));
-            self.closing.set(index, aggregate.collector.due_end());
+            self.work(index, sink, |it, outlets| it.drive(outlets, |collector, context| collector.close_next(context)));
+            match Takers::from(self.chains.members(index)) {
+                members if members.is_empty() => self.review_closing(index, sink),
+                members => members.into_iter().for_each(|index| self.review_closing(index, sink)),
+            }
         }
         for &index in indexes {
             self.aggregates[index].collector.forget_silent(&mut self.budget);
@@ -259,17 +278,51 @@ impl Engine {
         }
     }
 
+    fn review_closing(&mut self, index: usize, sink: &mut dyn Sink) {
+        if let Some((given, closed)) = self.chains.lead(&self.aggregates, index) {
+            self.work(index, sink, |reader, outlets| {
+                reader.drive(outlets, |collector, context| {
+                    if let Collector::Time(windows) = collector {
+                        windows.follow(given, closed, context);
+                    }
+                })
+            });
+        }
+        let due = self.aggregates[index].collector.due_end();
+        self.closing.set(index, due.filter(|&end| !self.chains.holds_back(&self.aggregates, index, end)));
+    }
+
+    fn deadline(&self, index: usize) -> Option<Timestamp> {
+        let aggregate = &self.aggregates[index];
+        let awaited = chains::windows(aggregate).and_then(|windows| windows.awaited());
+        let led = awaited.and_then(|time| self.chains.when_led_to(&self.aggregates, index, time));
+        aggregate.collector.deadline().into_iter().chain(led).min()
+    }
+
     fn schedule(&mut self, index: usize) {
-        let collector = &self.aggregates[index].collector;
-        let deadline = collector.deadline();
+        let (collector, deadline) = (&self.aggregates[index].collector, self.deadline(index));
         self.deadlines.set(index, deadline);
         self.reviews.set(index, deadline.into_iter().chain(collector.next_review()).min());
     }
 
     fn tell_all(&mut self, event: Event, sink: &mut dyn Sink) {
-        for aggregate in &mut self.aggregates {
-            aggregate.drive(&mut self.budget, sink, |collector, context| collector.notice(event, context));
+        for index in 0..self.aggregates.len() {
+            self.work(index, sink, |aggregate, outlets| aggregate.notice(event, outlets));
         }
+    }
+
+    fn close_early(&mut self, index: usize, closing: Closing<'_>, sink: &mut dyn Sink) {
+        self.work(index, sink, |it, outlets| {
+            it.drive(outlets, |collector, context| collector.close_early(closing, context))
+        });
+    }
+
+    fn readers(&self) -> Takers {
+        (0..self.aggregates.len()).filter(|&index| self.aggregates[index].plan.is_reader()).collect()
+    }
+
+    fn work(&mut self, index: usize, sink: &mut dyn Sink, work: impl FnOnce(&mut Aggregate, Outlets<'_>)) {
+        self.chains.work(&mut self.aggregates[index..], (index, None), &mut self.budget, sink, work);
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Router {
     root: Node,
     /// For each aggregate.
     excluded: Vec<Vec<Filter>>,
+    subscribers: Takers,
 }
 
 /// What all filters with the same first levels go on to.
@@ -33,12 +34,17 @@ impl Router {
         for (index, aggregate) in plan.aggregates.iter().enumerate() {
             aggregate.route.filters().for_each(|filter| root.insert(&filter.0, index));
         }
-        Router { root, excluded: plan.aggregates.iter().map(|aggregate| aggregate.route.exclude.clone()).collect() }
+        let subscribers = (0..plan.aggregates.len()).filter(|&index| !plan.aggregates[index].is_reader()).collect();
+        Router {
+            root,
+            subscribers,
+            excluded: plan.aggregates.iter().map(|aggregate| aggregate.route.exclude.clone()).collect(),
+        }
     }
 
-    /// Without a topic, every aggregate takes the message.
+    /// Without a topic, every aggregate that has no `from` takes the message.
     pub fn takers(&self, topic: Option<&str>) -> Takers {
-        let Some(topic) = topic else { return (0..self.excluded.len()).collect() };
+        let Some(topic) = topic else { return self.subscribers.clone() };
         let mut takers = Takers::new();
         // A wildcard in the first level never matches a topic that starts with `$`.
         self.root.gather(Some(topic.as_bytes()), !topic.starts_with('$'), &mut takers);

@@ -8,6 +8,7 @@ pub mod outcome;
 pub mod path;
 pub mod period;
 pub mod schedule;
+pub mod spelling;
 pub mod template;
 pub mod text;
 pub mod time;

@@ -55,3 +55,14 @@ impl Numbers {
         words.chain(WORDS).find(|(word, _)| word.chars().eq(lower())).map(|(_, value)| value)
     }
 }
+
+/// Halves go away from zero, and there is no -0. Places below 0 are tens, hundreds and so on.
+pub fn round(value: f64, places: i32) -> f64 {
+    const FIRST_WITHOUT_FRACTION: f64 = (1_u64 << 52) as f64;
+    let scale = libm::exp10(places.unsigned_abs().min(308).into());
+    match places {
+        ..0 => (value / scale).round() * scale + 0.0,
+        _ if (value * scale).abs() < FIRST_WITHOUT_FRACTION => (value * scale).round() / scale + 0.0,
+        _ => value,
+    }
+}

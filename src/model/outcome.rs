@@ -83,6 +83,7 @@ pub enum Reason {
     NoBirth,
     Historical,
     TooManyValues,
+    UnevenArrays,
     NoRecordKey,
     QueryFailed,
     Unmergeable,
@@ -104,7 +105,7 @@ impl Reason {
         match self {
             Reason::TooLarge => ("payload too large", "raise max_payload, or exclude the topic"),
             Reason::TooDeep => ("nested too deeply", "exclude the topic"),
-            Reason::Unreadable => ("unreadable payload", "narrow subscribe, or exclude the topic"),
+            Reason::Unreadable => ("unreadable payload", "check format, narrow subscribe, or exclude the topic"),
             Reason::NoValue => ("no value", "set value_property to the property that holds the number"),
             Reason::BadValue => ("not a number", "check value_property, or add words to value_map"),
             Reason::BadSource => ("bad source", "set source_property to a property that holds text or a number"),
@@ -117,6 +118,7 @@ impl Reason {
             Reason::NoBirth => ("no birth", "restart the edge node, so that it sends its birth again"),
             Reason::Historical => ("historical", "set time_property = \"time\", so that it counts at its own time"),
             Reason::TooManyValues => ("too many values", "narrow unwind, value_property or keep_properties"),
+            Reason::UnevenArrays => ("arrays of different lengths", "name in zip only the arrays that belong together"),
             Reason::NoRecordKey => ("no record key", "set record_key to a property that holds text or a number"),
             Reason::QueryFailed => ("pipeline failed", "keep such messages out with an earlier $match"),
             Reason::Unmergeable => {

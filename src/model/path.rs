@@ -22,9 +22,19 @@ impl Path {
         &self.0
     }
 
+    /// Up to its first dot.
+    pub fn head(&self) -> &str {
+        self.0.split('.').next().unwrap_or_default()
+    }
+
     /// Whether `other` is this path, or one below it.
     pub fn holds(&self, other: &str) -> bool {
         other.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Whether either holds the other.
+    pub fn overlaps(&self, other: &Path) -> bool {
+        self.holds(other.as_str()) || other.holds(self.as_str())
     }
 
     pub fn get<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
@@ -35,6 +45,17 @@ impl Path {
         let mut trail = Trail::new();
         find(root, &self.0, &mut |position| trail.insert(0, position))?;
         Some(trail)
+    }
+
+    /// Replaces what is there, or else puts `value` in its [slot](Path::slot).
+    pub fn put<'a>(&'a self, root: &mut Json<'a>, value: Json<'a>) {
+        if !self.0.contains('.') {
+            return root.set(self.as_str(), value);
+        }
+        *match self.trail(root) {
+            Some(trail) => follow(root, &trail),
+            None => self.slot(root),
+        } = value;
     }
 
     /// The place to write to, with an object made at every dot.
@@ -107,6 +128,27 @@ fn take_along<'a>(json: &mut Json<'a>, trail: &[usize], keys: &mut Vec<Cow<'a, s
             take_along(&mut items[at].clone(), rest, keys)
         }
         (json, _) => std::mem::take(json),
+    }
+}
+
+/// Removes what `path` names. Through an array, it may name the same property of each element.
+pub fn remove(json: &mut Json<'_>, path: &str) {
+    match json {
+        Json::Object(entries) => entries.retain_mut(|(key, value)| {
+            let rest = path.strip_prefix(key.as_ref());
+            rest.and_then(|rest| rest.strip_prefix('.')).into_iter().for_each(|rest| remove(value, rest));
+            rest != Some("")
+        }),
+        Json::Array(items) => {
+            let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+            match first.parse().ok().and_then(|index: usize| items.get_mut(index)) {
+                // The others keep their places.
+                Some(item) if rest.is_empty() => *item = Json::Null,
+                Some(item) => remove(item, rest),
+                None => items.iter_mut().for_each(|item| remove(item, path)),
+            }
+        }
+        _ => {}
     }
 }
 

@@ -52,7 +52,11 @@ pub fn without_bom(text: &str) -> &str {
 
 /// A payload without the mark, spaces and NUL bytes that devices put around it.
 pub fn payload_text(payload: &[u8]) -> Result<&str, Utf8Error> {
-    Ok(without_bom(str::from_utf8(payload)?).trim_end_matches(['\0', ' ', '\t', '\r', '\n']).trim_ascii_start())
+    str::from_utf8(payload).map(trim_payload)
+}
+
+pub fn trim_payload(text: &str) -> &str {
+    without_bom(text).trim_end_matches(['\0', ' ', '\t', '\r', '\n']).trim_ascii_start()
 }
 
 #[cfg(test)]

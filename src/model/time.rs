@@ -13,6 +13,8 @@ pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
+/// Just inside the range of dates, so that no offset leads out of it.
+const FAR_OFF: Timestamp = 250_000 * 365 * DAY;
 
 /// One reading of the gateway's two clocks. Where they move apart, the wall clock has been stepped.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -95,14 +97,17 @@ impl Zone {
         Some(to)
     }
 
-    /// RFC 3339 with milliseconds.
-    pub fn format(&self, time: Timestamp) -> String {
+    /// `None` beyond the calendar's range.
+    pub fn local(&self, time: Timestamp) -> Option<DateTime<FixedOffset>> {
+        let utc = DateTime::from_timestamp_millis(time).filter(|_| time.abs() < FAR_OFF)?;
         // RFC 3339 has no seconds in an offset.
         let offset = FixedOffset::east_opt((self.offset(time) / MINUTE * 60) as i32);
-        let utc = DateTime::from_timestamp_millis(time).unwrap_or_default();
-        offset
-            .map_or(utc.fixed_offset(), |offset| utc.with_timezone(&offset))
-            .to_rfc3339_opts(SecondsFormat::Millis, true)
+        Some(offset.map_or(utc.fixed_offset(), |offset| utc.with_timezone(&offset)))
+    }
+
+    /// RFC 3339 with milliseconds.
+    pub fn format(&self, time: Timestamp) -> String {
+        self.local(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
     }
 
     pub fn name(&self) -> String {

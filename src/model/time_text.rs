@@ -1,7 +1,7 @@
 //! Times as devices write them.
 
 use chrono::{
-    DateTime, NaiveDate, NaiveDateTime, NaiveTime,
+    DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime,
     format::{self, Fixed, Item, Parsed, StrftimeItems},
 };
 
@@ -44,6 +44,11 @@ impl Written {
         let local = local.and_utc().timestamp_millis();
         offset.map_or(Written::Local(local), |offset| Written::Absolute(local - offset))
     }
+}
+
+/// By `format` where that fits, and otherwise as [`parse`] does.
+pub fn read(value: &Json<'_>, format: Option<&Pattern>) -> Option<Written> {
+    format.and_then(|format| format.parse(value.scalar_text()?.trim())).or_else(|| parse(value))
 }
 
 /// RFC 3339 and its near spellings, or Unix time as a number or text.
@@ -128,14 +133,8 @@ impl Pattern {
         if pattern.items.contains(&Item::Fixed(Fixed::TimezoneName)) {
             return Err("%Z is a zone's name, which does not tell its offset");
         }
-        let mut specimen = String::new();
         let time = DateTime::from_timestamp(1_773_151_650, 0).unwrap_or_default();
-        match time
-            .format_with_items(pattern.items.iter())
-            .write_to(&mut specimen)
-            .ok()
-            .and_then(|()| pattern.parse(&specimen))
-        {
+        match pattern.format(time.fixed_offset()).and_then(|specimen| pattern.parse(&specimen)) {
             Some(_) => Ok(pattern),
             None => Err("it does not give a whole date and time"),
         }
@@ -154,6 +153,11 @@ impl Pattern {
 
     pub fn is_dsmr(&self) -> bool {
         self.text.eq_ignore_ascii_case("dsmr")
+    }
+
+    pub fn format(&self, time: DateTime<FixedOffset>) -> Option<String> {
+        let mut text = String::new();
+        time.format_with_items(self.items.iter()).write_to(&mut text).ok().map(|()| text)
     }
 
     pub fn parse(&self, text: &str) -> Option<Written> {

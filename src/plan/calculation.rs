@@ -3,8 +3,11 @@
 use super::{Dialect, Expression, Statistic};
 use crate::{
     model::{path::Path, time::Millis},
-    statistics::Takes,
+    statistics::{Gives, Takes},
 };
+
+/// As a field's `max_hold`.
+pub const WITHOUT_LIMIT: Millis = Millis::MAX;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calculation {
@@ -18,6 +21,8 @@ pub struct Calculation {
     /// A retained message starts a hold where none is running.
     pub holds_retained: bool,
     pub counter: CounterRules,
+    /// A label, for the fields that have none of their own.
+    pub unit: Option<String>,
 }
 
 impl Calculation {
@@ -30,12 +35,26 @@ impl Calculation {
             max_hold: None,
             holds_retained: false,
             counter: CounterRules::default(),
+            unit: None,
         }
     }
 
     /// The outermost key of each field.
     pub fn keys(&self) -> Vec<&str> {
         self.fields.iter().map(|field| field.name[0].as_str()).collect()
+    }
+
+    /// For how long the values of `field` hold. `None` is until its group is forgotten.
+    pub fn max_hold_of(&self, field: &Field) -> Option<Millis> {
+        field.options.max_hold.or(self.max_hold).filter(|most| *most != WITHOUT_LIMIT)
+    }
+
+    pub fn counter_of(&self, field: &Field) -> CounterRules {
+        field.options.counter.unwrap_or(self.counter)
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.fields.iter().map(|field| &field.options.gate).filter(|gate| **gate != Gate::default())
     }
 
     /// The first field whose statistic is `wanted`.
@@ -62,12 +81,42 @@ pub struct Field {
     pub statistic: Statistic,
     pub operand: Operand,
     pub order: Order,
+    pub options: Options,
+}
+
+/// What a field of `calculate` may have beside its function. Those that the aggregate has too override its own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub gate: Gate,
+    pub weight: Option<Path>,
+    pub decimals: Option<u8>,
+    pub max_hold: Option<Millis>,
+    pub counter: Option<CounterRules>,
+    pub unit: Option<String>,
+}
+
+/// `while` and `by`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Gate {
+    pub only_while: Option<Expression>,
+    pub by: Option<Path>,
+}
+
+impl Gate {
+    pub fn paths(&self) -> Vec<Path> {
+        self.only_while.iter().flat_map(Expression::paths).chain(self.by.clone()).collect()
+    }
 }
 
 impl Field {
+    pub fn new(name: Vec<String>, statistic: Statistic, operand: Operand, order: Order) -> Self {
+        Field { name, statistic, operand, order, options: Options::default() }
+    }
+
     /// Whether `decimals` applies. Values that are kept as they came stay so.
     pub fn is_rounded(&self) -> bool {
-        self.statistic.takes != Takes::Presence && (self.operand == Operand::Value || !self.statistic.keeps_values())
+        let has_decimals = self.statistic.takes != Takes::Presence && self.statistic.gives != Gives::Time;
+        has_decimals && (self.operand == Operand::Value || !self.statistic.keeps_values())
     }
 }
 

@@ -31,7 +31,7 @@ impl<'a> Edit<'a> {
             ("format", old.reading.format != new.reading.format),
             ("sample_mode", discriminant(&old.mode) != discriminant(&new.mode)),
             ("record_key", record_key(old) != record_key(new)),
-            ("time_property", time_path(old) != time_path(new)),
+            (if new.is_reader() { "from" } else { "time_property" }, time_path(old) != time_path(new)),
             (bounds, shared.is_empty() && schedules(old).next().is_some()),
             ("emit_every", slide(old) != slide(new)),
             ("timezone", shared.iter().any(|(old, new)| !zones_agree(old, new, time))),
@@ -118,6 +118,7 @@ impl<'a> Edit<'a> {
         let by_time = |field: &Field| matches!(field.order, Order::Arrival | Order::SampleTime);
         old.statistic == new.statistic
             && self.reads_same(old, new)
+            && (&old.options.gate, &old.options.weight) == (&new.options.gate, &new.options.weight)
             && (old.order == new.order || by_time(old) && by_time(new))
     }
 

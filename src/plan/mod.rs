@@ -5,13 +5,14 @@ mod calculation;
 mod edit;
 mod output;
 pub mod own;
-mod query;
+mod paths;
 mod reading;
 mod stage;
 
 use std::collections::BTreeMap;
 
-pub use self::{calculation::*, edit::Edit, output::*, query::*, reading::*, stage::*};
+pub use self::{calculation::*, edit::Edit, output::*, paths::Named, reading::*, stage::*};
+use crate::expr::Conventions;
 use crate::model::{
     path::Path,
     period::Period,
@@ -19,7 +20,7 @@ use crate::model::{
     time::Millis,
     topic::{Filter, disjoint_cover},
 };
-pub use crate::{model::order::Dialect, statistics::Statistic};
+pub use crate::{expr::Expression, model::order::Dialect, statistics::Statistic};
 
 pub const DEFAULT_MAX_GROUPS: u64 = 250_000;
 
@@ -63,7 +64,7 @@ pub struct Aggregate {
     pub route: Route,
     pub reading: Reading,
     pub mode: Mode,
-    pub filter: Option<Condition>,
+    pub filter: Option<Expression>,
     pub pipeline: Option<Pipeline>,
     pub calculation: Calculation,
     pub output: Output,
@@ -76,6 +77,22 @@ impl Aggregate {
     /// Whether the broker would send it one of its own results, if it got them.
     pub fn overlaps_its_results(&self) -> bool {
         self.output.topics().any(|topic| self.route.filters().any(|filter| filter.overlaps(&topic.filter())))
+    }
+
+    pub fn conventions(&self) -> Conventions {
+        let time_format = self.reading.time.as_ref().and_then(|time| time.format.clone());
+        Conventions { numbers: self.reading.numbers.clone(), zone: self.output.zone.clone(), time_format }
+    }
+
+    /// `derive`, `match` and `delete_when`.
+    pub fn message_formulas(&self) -> impl Iterator<Item = &Expression> {
+        let deleting = if let Mode::Continuous(mode) = &self.mode { mode.delete_when.as_ref() } else { None };
+        self.reading.derive.iter().map(|(_, formula)| formula).chain(&self.filter).chain(deleting)
+    }
+
+    /// Whether its messages are the results of other aggregates of the plan.
+    pub fn is_reader(&self) -> bool {
+        !self.route.from.is_empty()
     }
 
     pub fn windows(&self) -> Option<&Windows> {
@@ -148,7 +165,7 @@ impl Windows {
 pub struct Continuous {
     pub schedule: Schedule,
     pub record_key: Vec<Path>,
-    pub delete_when: Option<Condition>,
+    pub delete_when: Option<Expression>,
 }
 
 /// When a window gives results.

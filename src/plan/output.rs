@@ -1,6 +1,6 @@
 //! What a result looks like, and where it goes.
 
-use super::{Stage, own};
+use super::{Derived, Expression, Stage, own};
 use crate::model::{json::Json, message::Qos, path::Path, template::Template, time::Zone};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +21,24 @@ pub struct Output {
     /// Run over the results that close together.
     pub stages: Vec<Stage>,
     pub nest: Option<Nest>,
+    pub derive: Vec<Derived>,
+    pub publish_when: Option<Expression>,
+    pub omit: Vec<Path>,
+    /// The names of its destinations. `None` is the usual ones.
+    pub to: Option<Vec<String>>,
 }
 
 impl Output {
+    pub fn is_published(&self) -> bool {
+        self.to.as_ref().is_none_or(|names| !names.is_empty())
+    }
+
+    pub fn has_formulas(&self) -> bool {
+        !self.derive.is_empty() || self.publish_when.is_some()
+    }
+
     pub fn topics(&self) -> impl Iterator<Item = &Template> {
-        self.field_topic.iter().chain([&self.topic])
+        self.field_topic.iter().chain([&self.topic]).filter(|_| self.is_published())
     }
 
     pub fn topic_for(&self, has_field: bool) -> &Template {

@@ -63,9 +63,11 @@ impl Aggregate {
         FIELDS.iter().any(|field| field.key == key && field.role != Role::Apart && (field.is_written_by)(self))
     }
 
-    /// Whether `key` is Windrow's own, or that of a calculated field.
+    /// Whether `key` is Windrow's own, or that of a calculated or derived field.
     pub fn writes(&self, key: &str) -> bool {
-        self.owns(key) || self.calculation.fields.iter().any(|field| field.name[0] == key)
+        self.owns(key)
+            || self.calculation.fields.iter().any(|field| field.name[0] == key)
+            || self.output.derive.iter().any(|(path, _)| path.head() == key)
     }
 
     /// Whether the source value at `path` gives way, and stands under [`SOURCE_PREFIX`].

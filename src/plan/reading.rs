@@ -2,12 +2,17 @@
 
 use std::fmt;
 
-use crate::model::{numbers::Numbers, path::Path, time::Millis, time_text::Pattern, topic::Filter};
+use crate::{
+    expr::{self, Expression},
+    model::{numbers::Numbers, path::Path, time::Millis, time_text::Pattern, topic::Filter},
+};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     pub subscribe: Vec<Subscription>,
     pub exclude: Vec<Filter>,
+    /// In place of the others: earlier aggregates, whose results are its messages.
+    pub from: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +54,56 @@ pub struct Reading {
     pub time: Option<SampleTime>,
     /// A sample that equals its group's last is ignored if it is less than this much later.
     pub ignore_repeats: Option<Millis>,
+    pub decoding: Decoding,
+    pub zip: Vec<Path>,
+    pub pivot: Option<Path>,
+    pub carry: Vec<Path>,
+    pub derive: Vec<Derived>,
+}
+
+/// A property, and the formula that gives it.
+pub type Derived = (Path, Expression);
+
+/// Whether one of `derived` gives what is at `path`, or a part of it.
+pub fn derives(derived: &[Derived], path: &Path) -> bool {
+    derived.iter().any(|(name, _)| name.overlaps(path))
+}
+
+/// What a format needs to know beyond its name. An edit of this cuts no window short.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Decoding {
+    pub is_gzipped: bool,
+    pub pattern: Option<expr::Pattern>,
+    pub layout: Vec<(String, Packed)>,
+    /// SenML's and Sparkplug's texts are readings.
+    pub has_text_readings: bool,
+    /// Several bare words are a `value`, since something reads that as text.
+    pub reads_phrases: bool,
+    /// SenML's sum is a property only where a setting names it, so that it cannot join a wildcard or be kept unasked.
+    pub reads_sum: bool,
+}
+
+/// A number in a binary payload.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Packed {
+    pub kind: PackedKind,
+    pub bytes: u8,
+    pub is_big_endian: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PackedKind {
+    Unsigned,
+    Signed,
+    Float,
 }
 
 impl Reading {
+    /// How many properties a message may gain after it is unwound.
+    pub fn gains(&self) -> usize {
+        usize::from(self.pivot.is_some()) + self.carry.len() + self.derive.len()
+    }
+
     pub fn names_source_or_time(&self, path: &str) -> bool {
         self.sources.paths().iter().chain(self.time.as_ref().map(|time| &time.path)).any(|other| other.as_str() == path)
     }
@@ -64,6 +116,11 @@ pub enum Format {
     Sparkplug,
     /// The results of other aggregates.
     Mergeable,
+    Text,
+    Influx,
+    Msgpack,
+    Cbor,
+    Binary,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -143,4 +200,6 @@ pub struct SampleTime {
     pub format: Option<Pattern>,
     /// `None` if the gateway's clock is not to be trusted.
     pub max_ahead: Option<Millis>,
+    /// With `from`: its clock is how far its sources have closed their windows.
+    pub is_led: bool,
 }

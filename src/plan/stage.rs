@@ -1,11 +1,11 @@
 //! Stages: what `sort`, `limit` and `pipeline` compile to.
 
-use super::{Calculation, Condition, Dialect, Expression};
+use super::{Calculation, Dialect, Expression};
 use crate::model::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
-    Match(Condition),
+    Match(Expression),
     Unwind { keys: Vec<String>, keep_empty: bool, index_as: Option<Vec<String>> },
     Project(Projecting, Projection),
     Sort(Sort),

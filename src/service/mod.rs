@@ -21,6 +21,7 @@ mod systemd;
 mod tally;
 mod throttle;
 mod turnaround;
+mod unseen;
 
 use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -32,7 +33,7 @@ use tracing::{error, info, warn};
 
 use self::{
     alarm::Alarm, clock::Clock, delivery::Delivery, peer::Peer, runtime::Signal, status::Servers,
-    subscriptions::Subscriptions, systemd::Systemd, tally::Tally,
+    subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
 };
 pub use self::{
     clock::wall_time,
@@ -111,6 +112,7 @@ struct Service {
     /// The journal is synced on another thread, because a slow card would otherwise starve the broker's window.
     syncing: Option<JoinHandle<Synced>>,
     tally: Tally,
+    unseen: UnseenLog,
     delivery: Delivery,
     subscriptions: Subscriptions,
     refused_subscriptions: BTreeMap<String, String>,
@@ -135,6 +137,7 @@ impl Service {
             store,
             syncing: None,
             tally: Tally::new(&config),
+            unseen: UnseenLog::default(),
             refused_subscriptions: BTreeMap::new(),
             subscriptions: Subscriptions::new(&config.plan),
             source: Peer::source(&config),
@@ -174,6 +177,7 @@ impl Service {
         }
         self.store.commit(now);
         self.tally.review(now.monotonic);
+        self.unseen.review(now.monotonic, self.store.engine());
         self.delivery.report_dropped(&mut self.store, now);
         let connection = self.uplink.as_mut().unwrap_or(&mut self.source).link.connection();
         if self.syncing.is_none() {
@@ -235,6 +239,7 @@ impl Service {
         };
         let _ = timeout(STOP_PATIENCE, settle).await;
         self.give(self.clock.now(), Input::Disconnected);
+        self.unseen.tell(self.store.engine());
         self.tally.log_totals();
         self.delivery.log_totals();
         drop(self.servers);

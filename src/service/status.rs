@@ -94,6 +94,7 @@ impl Service {
                 )
             });
             let advice = self.tally.advice(index, is_listening).into_iter().chain(ungrouped);
+            let advice = advice.chain(overview.unseen.iter().map(ToString::to_string));
             status.advice.extend(advice.map(|advice| format!("aggregate {}: {advice}", Quoted(&plan.name))));
             status.aggregates.push(self.tally.report(index, &overview));
         }

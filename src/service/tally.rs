@@ -136,7 +136,7 @@ impl Tally {
         if self.review_at.take_if(|at| *at <= monotonic).is_none() {
             return;
         }
-        for counts in self.aggregates.iter_mut().filter(|counts| counts.accepted == 0) {
+        for counts in self.aggregates.iter_mut().filter(|counts| counts.is_idle()) {
             match counts.rejected.iter().max_by_key(|(_, rejected)| rejected.count) {
                 Some((&reason, _)) => counts.advise(reason),
                 None => warn!("aggregate {}: {}", Quoted(&counts.name), counts.why_idle("in a minute")),
@@ -150,7 +150,7 @@ impl Tally {
         let rejected = counts.rejected.iter().map(|(reason, Rejected { count, latest, .. })| {
             format!("{count} rejected ({}: {}); {}", reason.label(), latest.detail, reason.advice())
         });
-        let is_idle = is_listening && counts.accepted == 0 && counts.rejected.is_empty();
+        let is_idle = is_listening && counts.is_idle() && counts.rejected.is_empty();
         rejected.chain(is_idle.then(|| counts.why_idle("yet"))).collect()
     }
 
@@ -222,6 +222,11 @@ impl Counts {
             let name = Quoted(&self.name);
             warn!("aggregate {name}: every message is being rejected ({}); {}", reason.label(), reason.advice());
         }
+    }
+
+    /// A reader has no subscription, and may have to wait a month for its first result.
+    fn is_idle(&self) -> bool {
+        self.accepted == 0 && (!self.subscribe.is_empty() || self.filtered > 0 || !self.rejected.is_empty())
     }
 
     /// For an aggregate that has neither accepted nor rejected anything.

@@ -11,13 +11,17 @@ use super::{
     zone::Zone,
 };
 use crate::{
+    expr,
     model::{self, json::Json, message, numbers, schedule, template, time_text, topic},
     plan, statistics,
 };
 
 /// Declares stored structs, and their conversions.
 macro_rules! structs {
-    ($($name:ident for $live:ty { $($(#[$attribute:meta])* $field:ident: $form:ty),* $(,)? })*) => {$(
+    ($($(#[$outer:meta])* $name:ident for $live:ty {
+        $($(#[$attribute:meta])* $field:ident: $form:ty),* $(,)?
+    })*) => {$(
+        $(#[$outer])*
         #[derive(Serialize, Deserialize)]
         pub struct $name { $($(#[$attribute])* pub $field: $form),* }
         stored_as!($live => struct $name { $($field),* });
@@ -64,7 +68,7 @@ values! {
     model::path::Path => Path, |path| path.as_str().into(), |text| Ok(Self::new(text));
     topic::Filter => Filter, |filter| filter.0.store(), |levels| Stored::restore(levels).map(Self);
     plan::Projection => Projection, |entries| entries.0.store(), |entries| Stored::restore(entries).map(Self);
-    plan::Pattern => String, |regex| regex.0.as_str().into(), |text| Regex::new(&text).map(Self).map_err(damage);
+    expr::Pattern => String, |regex| regex.0.as_str().into(), |text| Regex::new(&text).map(Self).map_err(damage);
     time_text::Pattern => String, |pattern| pattern.as_str().into(), |text| Self::unchecked(&text).map_err(damage);
     plan::Statistic => Statistic, |statistic| (statistic.name.into(), statistic.argument), |(name, argument)| {
         let known = statistics::all().find(|known| known.name == name).ok_or_else(|| damage("an unknown statistic"))?;
@@ -85,14 +89,14 @@ structs! {
         route: Route,
         reading: Reading,
         mode: Mode,
-        filter: Option<Condition>,
+        filter: Option<Expression>,
         pipeline: Option<Pipeline>,
         calculation: Calculation,
         output: Output,
         forget_after: Option<i64>,
         max_groups: u64,
     }
-    Route for plan::Route { subscribe: Vec<Subscription>, exclude: Vec<Filter> }
+    Route for plan::Route { subscribe: Vec<Subscription>, exclude: Vec<Filter>, #[serde(default)] from: Vec<String> }
     Subscription for plan::Subscription { filter: Filter, share: Option<String>, captures: Vec<(u64, String)> }
     Reading for plan::Reading {
         format: Format,
@@ -102,10 +106,30 @@ structs! {
         numbers: Numbers,
         time: Option<SampleTime>,
         #[serde(default)] ignore_repeats: Option<i64>,
+        #[serde(default)] decoding: Decoding,
+        #[serde(default)] zip: Vec<Path>,
+        #[serde(default)] pivot: Option<Path>,
+        #[serde(default)] carry: Vec<Path>,
+        #[serde(default)] derive: Vec<(Path, Expression)>,
     }
+    #[derive(Default)]
+    Decoding for plan::Decoding {
+        is_gzipped: bool,
+        pattern: Option<String>,
+        layout: Vec<(String, Packed)>,
+        has_text_readings: bool,
+        reads_phrases: bool,
+        reads_sum: bool,
+    }
+    Packed for plan::Packed { kind: PackedKind, bytes: u8, is_big_endian: bool }
     Unwind for plan::Unwind { path: Option<Path>, entries: bool, keep_empty: bool }
     Numbers for numbers::Numbers { words: Vec<(String, f64)>, decimal_comma: bool }
-    SampleTime for plan::SampleTime { path: Path, format: Option<String>, max_ahead: Option<i64> }
+    SampleTime for plan::SampleTime {
+        path: Path,
+        format: Option<String>,
+        max_ahead: Option<i64>,
+        #[serde(default)] is_led: bool,
+    }
     Schedule for schedule::Schedule { interval: i64, zone: Zone, #[serde(default)] period: Option<Period> }
     Windows for plan::Windows {
         schedule: Schedule,
@@ -116,7 +140,7 @@ structs! {
         #[serde(default)] includes_end: bool,
         #[serde(default)] revise_for: Option<i64>,
     }
-    Continuous for plan::Continuous { schedule: Schedule, record_key: Vec<Path>, delete_when: Option<Condition> }
+    Continuous for plan::Continuous { schedule: Schedule, record_key: Vec<Path>, delete_when: Option<Expression> }
     Calculation for plan::Calculation {
         fields: Vec<Field>,
         dialect: Dialect,
@@ -125,6 +149,7 @@ structs! {
         max_hold: Option<i64>,
         counter: CounterRules,
         #[serde(default)] holds_retained: bool,
+        #[serde(default)] unit: Option<String>,
     }
     CounterRules for plan::CounterRules {
         resets: bool,
@@ -132,7 +157,24 @@ structs! {
         #[serde(default)] wraps: Option<f64>,
         #[serde(default)] interpolates: bool,
     }
-    Field for plan::Field { name: Vec<String>, statistic: Statistic, operand: Operand, order: Order }
+    Field for plan::Field {
+        name: Vec<String>,
+        statistic: Statistic,
+        operand: Operand,
+        order: Order,
+        #[serde(default)] options: Options,
+    }
+    #[derive(Default)]
+    Options for plan::Options {
+        gate: Gate,
+        weight: Option<Path>,
+        decimals: Option<u8>,
+        max_hold: Option<i64>,
+        counter: Option<CounterRules>,
+        unit: Option<String>,
+    }
+    #[derive(Default)]
+    Gate for plan::Gate { only_while: Option<Expression>, by: Option<Path> }
     Output for plan::Output {
         topic: Template,
         field_topic: Option<Template>,
@@ -146,6 +188,10 @@ structs! {
         zone: Zone,
         stages: Vec<Stage>,
         nest: Option<Nest>,
+        #[serde(default)] derive: Vec<(Path, Expression)>,
+        #[serde(default)] publish_when: Option<Expression>,
+        #[serde(default)] omit: Vec<Path>,
+        #[serde(default)] to: Option<Vec<String>>,
     }
     Template for template::Template { text: String, parts: Vec<TemplatePart> }
     Nest for plan::Nest { levels: Vec<Level>, max_lines: Option<u64> }
@@ -159,7 +205,8 @@ enums! {
     TopicLevel for topic::Level { Exact(text: String), One, Rest }
     TemplatePart for template::Part { Literal(text: String), Property(path: Path) }
     Qos for message::Qos { AtMostOnce, AtLeastOnce }
-    Format for plan::Format { Json, Senml, Sparkplug, Mergeable }
+    Format for plan::Format { Json, Senml, Sparkplug, Mergeable, Text, Influx, Msgpack, Cbor, Binary }
+    PackedKind for plan::PackedKind { Unsigned, Signed, Float }
     Sources for plan::Sources { None, One(path: Path), Tuple(paths: Vec<Path>) }
     Values for plan::Values { Message, One(path: Path), Many(selectors: Vec<Selector>) }
     Selector for plan::Selector { Exact(path: Path), Below(path: Option<Path>) }
@@ -182,29 +229,35 @@ enums! {
     }
     Order for plan::Order { Arrival, SampleTime, Property(path: Path), Sorted(descending: Vec<bool>) }
     Keep for plan::Keep { Nothing, Everything, Only(paths: Vec<Path>) }
-    Condition for plan::Condition {
-        All(all: Vec<Condition>),
-        Any(any: Vec<Condition>),
-        Not(condition: Box<Condition>),
-        At(path: Path, test: Test),
-    }
-    Test for plan::Test {
+    Test for expr::Test {
         Compare(comparison: Comparison, operand: Json<'static>),
         OneOf(choices: Vec<Json<'static>>),
         Matches(regex: String),
         Exists,
     }
-    Comparison for plan::Comparison { Equal, Unequal, Greater, AtLeast, Less, AtMost }
-    Expression for plan::Expression {
+    Comparison for expr::Comparison { Equal, Unequal, Greater, AtLeast, Less, AtMost }
+    Expression for expr::Expression {
         Constant(value: Json<'static>),
         Field(keys: Vec<String>),
         Object(entries: Vec<(String, Expression)>),
         Array(items: Vec<Expression>),
         Apply(operator: Operator, arguments: Vec<Expression>),
+        All(all: Vec<Expression>),
+        Any(any: Vec<Expression>),
+        Not(condition: Box<Expression>),
+        At(path: Path, test: Test),
+        Path(path: Path),
+        Chain(first: Box<Expression>, rest: Vec<(Arithmetic, Expression)>),
+        Call(function: Function, arguments: Vec<Expression>),
     }
-    Operator for plan::Operator { Add, Subtract, Multiply, Divide, Round, Cond, IfNull, Compare(how: Comparison) }
+    Arithmetic for expr::Arithmetic { Add, Subtract, Multiply, Divide, Remainder }
+    Function for expr::Function {
+        Negate, In, Min, Max, Abs, Round, Floor, Ceil, Sqrt, Pow, Exp, Ln, Log10, Sin, Cos, Atan2, Bit, Number, Hex,
+        Extract(regex: String), Concat, Lower, Time, FormatTime(pattern: String), Hour, Weekday, Now, Elapsed,
+    }
+    Operator for expr::Operator { Add, Subtract, Multiply, Divide, Round, Cond, IfNull, Compare(how: Comparison) }
     Stage for plan::Stage {
-        Match(condition: Condition),
+        Match(condition: Expression),
         Unwind { keys: Vec<String>, keep_empty: bool, index_as: Option<Vec<String>> },
         Project(how: Projecting, projection: Projection),
         Sort(sort: Sort),

@@ -3,9 +3,11 @@
 //! An aggregate's section is an [`Outline`], and then what its mode holds. A table is a count, and for each entry a
 //! [`Group`] and its state.
 //!
-//! - Time mode: [`Windows`], and a table of one [`Series`] for each lane.
+//! - Time mode: [`Windows`], and a table of one [`Series`] for each lane, and with `from` and `revise_for` a [`Ledger`].
 //! - Count mode: [`Batches`], and a table of [`Batch`].
 //! - Continuous mode: [`Records`], a table of [`Members`], a table of [`Record`], a count, and so many [`Topic`].
+//!
+//! With `carry`, a table of [`Remembered`] follows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,9 +40,12 @@ pub struct Layout {
     pub kinds: Vec<String>,
     /// In the order of the plan's fields.
     pub fields: Vec<Place>,
+    /// With `from`: the input that says whether a result was partial.
+    #[serde(default)]
+    pub partial: Option<u32>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Place {
     pub accumulator: u32,
     /// Among a member's inputs.
@@ -48,10 +53,30 @@ pub struct Place {
     pub order: Option<u32>,
     /// Among a group's tracks.
     pub track: Option<u32>,
+    /// The outcomes of `while` and `by`, among a member's inputs.
+    #[serde(default)]
+    pub passes: Option<u32>,
+    #[serde(default)]
+    pub key: Option<u32>,
 }
 
 /// Its accumulators, each as one MessagePack value. A batch with no sample has none.
+///
+/// A kind that begins with `by:` is a [`Split`], and then an accumulator for each of its keys.
 pub type Cell = ByteBuf;
+
+#[derive(Serialize, Deserialize)]
+pub struct Split {
+    pub keys: Vec<String>,
+    pub truncated: bool,
+    pub stale: bool,
+}
+
+/// For each path of `carry`: its time and value.
+pub type Remembered = Vec<Option<(i64, Json<'static>)>>;
+
+/// Each result that the group has taken: its time, a hash of its source and group, and its inputs.
+pub type Ledger = Vec<(i64, u64, Vec<Input>)>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Declared {
@@ -94,13 +119,42 @@ pub struct Track {
     pub open_from: Option<i64>,
     pub hold: Option<Hold>,
     pub counter: Counter,
+    /// A gauge's last sample.
+    #[serde(default)]
+    pub previous: Option<Reading>,
+    #[serde(default)]
+    pub gate: Option<Box<Gate>>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
+pub struct Gate {
+    pub outcomes: Outcomes,
+    /// For each that waits in the track: whether it has a value, and its outcomes.
+    pub waiting: Vec<(bool, Outcomes)>,
+    pub sampled_at: i64,
+    pub at_baseline: Way,
+    pub at_doubt: Way,
+    pub booked: Vec<(Way, f64)>,
+}
+
+/// Of `while` and of `by`.
+pub type Outcomes = (Option<bool>, Option<String>);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub enum Way {
+    #[default]
+    Whole,
+    Shut,
+    Keyed(String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Hold {
     pub since: i64,
     pub until: i64,
     pub value: f64,
+    #[serde(default)]
+    pub way: Way,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -178,6 +232,9 @@ pub struct Windows {
     pub timeline: Timeline,
     pub lanes: Vec<Lane>,
     pub additions: Additions,
+    /// The ledgers lack what was taken up to here.
+    #[serde(default)]
+    pub ledgers_lack_until: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]

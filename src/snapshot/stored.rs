@@ -4,6 +4,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
+    rc::Rc,
 };
 
 use crate::model::json::Json;
@@ -89,6 +90,18 @@ impl Stored for usize {
 
     fn restore(form: u64) -> io::Result<Self> {
         form.try_into().map_err(damage)
+    }
+}
+
+impl Stored for Rc<str> {
+    type Form = String;
+
+    fn store(&self) -> String {
+        self.to_string()
+    }
+
+    fn restore(form: String) -> io::Result<Self> {
+        Ok(form.into())
     }
 }
 

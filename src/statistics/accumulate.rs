@@ -24,7 +24,7 @@ pub trait Accumulate: Clone + Default + PartialEq + Serialize + DeserializeOwned
         Self::STATISTICS.iter().any(|own| own.is(statistic))
     }
 
-    /// Takes a sample, or a counter's rise.
+    /// Takes a sample, a rise, a step or a start.
     fn add(&mut self, _: Entry<'_>, _: &Rules) {}
 
     fn hold(&mut self, _: Stretch) {}
@@ -100,7 +100,7 @@ pub struct Stretch {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     pub dialect: Dialect,
-    /// For a statistic that takes an order, since each such keeps something else.
+    /// For statistics of one kind that each keep something else.
     pub variant: Option<Statistic>,
     /// For each part of a sort key.
     pub descending: Vec<bool>,

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accumulate, Entry, Rules, Statistic, shared, total::Total};
+use super::{Accumulate, Entry, Gives, Rules, Statistic, shared, total::Total};
 use crate::model::json::Json;
 
-pub const CIRCULAR_AVERAGE: Statistic = Statistic::new("circular_average");
+pub const CIRCULAR_AVERAGE: Statistic = Statistic::new("circular_average").giving(Gives::Degrees);
 
 /// Directions cancel when their mean vector is shorter than this.
 const SHORTEST: f64 = 1e-9;
@@ -25,8 +25,7 @@ impl Accumulate for Angles {
 
     fn add(&mut self, entry: Entry<'_>, _: &Rules) {
         if let Some(degrees) = entry.value.as_f64() {
-            // The `libm` crate gives the same bits on every machine, which the system's library does not.
-            let (sine, cosine) = libm::sincos(libm::remainder(degrees, 360.0).to_radians());
+            let (sine, cosine) = vector(degrees);
             self.sines.add_sum(1, sine);
             self.cosines.add_sum(1, cosine);
         }
@@ -38,10 +37,7 @@ impl Accumulate for Angles {
     }
 
     fn read(&self, _: Statistic, _: &Rules) -> Json<'static> {
-        let (sine, cosine) = (self.sines.average(), self.cosines.average());
-        let degrees = libm::atan2(sine, cosine).to_degrees().rem_euclid(360.0);
-        let degrees = (degrees * STEPS_PER_DEGREE).round() / STEPS_PER_DEGREE % 360.0;
-        if libm::hypot(sine, cosine) > SHORTEST { Json::float(degrees.abs()) } else { Json::Null }
+        direction(self.sines.average(), self.cosines.average())
     }
 
     fn share(&self) -> Json<'static> {
@@ -59,4 +55,16 @@ impl Accumulate for Angles {
     fn count(&self) -> Option<u64> {
         Some(self.sines.samples())
     }
+}
+
+/// The sine and the cosine. The `libm` crate gives the same bits on every machine, which the system's library does not.
+pub fn vector(degrees: f64) -> (f64, f64) {
+    libm::sincos(libm::remainder(degrees, 360.0).to_radians())
+}
+
+/// Of a mean vector.
+pub fn direction(sine: f64, cosine: f64) -> Json<'static> {
+    let degrees = libm::atan2(sine, cosine).to_degrees().rem_euclid(360.0);
+    let degrees = (degrees * STEPS_PER_DEGREE).round() / STEPS_PER_DEGREE % 360.0;
+    if libm::hypot(sine, cosine) > SHORTEST { Json::float(degrees.abs()) } else { Json::Null }
 }

@@ -12,7 +12,7 @@ mod tests;
 
 pub use self::{
     accumulate::{Accumulate, Entry, Growth, Rules, Stretch},
-    statistic::{Feeding, Statistic, Takes},
+    statistic::{Feeding, Gives, Statistic, Takes},
 };
 
 // A state of over 32 bytes goes in a box, so that the usual ones stay small.
@@ -30,4 +30,10 @@ accumulators! {
     Box<list::List>,
     Box<set::Set>,
     Box<origins::Origins>,
+    Box<moments::Moments>,
+    Box<trend::Trend>,
+    Box<steps::Steps>,
+    Inline<spans::Spans>,
+    Inline<starts::Starts>,
+    Box<weighted::Weighted>,
 }

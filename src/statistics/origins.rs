@@ -1,10 +1,10 @@
-//! In a roll-up: which results have been merged, so that a repeat counts once, and what they said of themselves.
+//! What other aggregates' results said of themselves, and in a roll-up which they were, so that a repeat counts once.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Accumulate, Rules, Statistic};
+use super::{Accumulate, Entry, Rules, Statistic};
 use crate::model::json::Json;
 
 const ID_WEIGHT: u64 = 24;
@@ -20,6 +20,11 @@ impl Accumulate for Origins {
     const KIND: &str = "origins";
     const STATISTICS: &[Statistic] = &[];
     const FIXED_WEIGHT: u64 = 144;
+
+    /// An entry stands for a partial result.
+    fn add(&mut self, _: Entry<'_>, _: &Rules) {
+        self.partial = true;
+    }
 
     fn merge(&mut self, later: &Self, _: &Rules) {
         self.ids.extend(&later.ids);

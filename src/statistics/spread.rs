@@ -1,4 +1,4 @@
-//! Variance and standard deviation of a sample.
+//! Variance and standard deviation of a sample, and the root of the mean square.
 //!
 //! It is worked out at twice a double's precision, so that neither a large offset nor the order of merging shows in the
 //! result.
@@ -10,6 +10,7 @@ use super::{Accumulate, Entry, Rules, Statistic, shared};
 use crate::model::json::Json;
 
 const STDDEV: Statistic = Statistic::new("stddev");
+const RMS: Statistic = Statistic::new("rms");
 const VARIANCE: Statistic = Statistic::new("variance");
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ fn wide((high, low): (f64, f64)) -> TwoFloat {
 
 impl Accumulate for Spread {
     const KIND: &str = "spread";
-    const STATISTICS: &[Statistic] = &[STDDEV, VARIANCE];
+    const STATISTICS: &[Statistic] = &[STDDEV, VARIANCE, RMS];
     const FIXED_WEIGHT: u64 = 48;
 
     fn add(&mut self, entry: Entry<'_>, rules: &Rules) {
@@ -48,6 +49,10 @@ impl Accumulate for Spread {
     }
 
     fn read(&self, statistic: Statistic, _: &Rules) -> Json<'static> {
+        if statistic == RMS {
+            let deviation = (wide(self.squared_deviations) / self.count as f64).hi().sqrt();
+            return Json::float(libm::hypot(self.mean.0, deviation));
+        }
         if self.count < 2 {
             return Json::Null;
         }

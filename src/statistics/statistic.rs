@@ -8,12 +8,16 @@ pub struct Statistic {
     pub argument: Option<f64>,
     pub takes: Takes,
     pub feeding: Feeding,
+    pub gives: Gives,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Takes {
     Numbers,
     NumbersOrText,
+    /// An entry's `order` is its time, or its weight.
+    TimedNumbers,
+    WeightedNumbers,
     /// Only that there is something.
     Presence,
     /// These three keep values as they came.
@@ -26,16 +30,29 @@ pub enum Takes {
 pub enum Feeding {
     /// Each sample as it comes.
     Samples,
-    /// The stretches for which the group's values hold.
+    /// The stretches for which the group's values hold, and an entry for each start.
     Holds,
     /// The rises of the group's counter.
     Rises,
+    /// The difference between each sample and the one before.
+    Steps,
+}
+
+/// What is still to be done to what its accumulator reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gives {
+    Value,
+    /// Rounding must not make them 360.
+    Degrees,
+    /// In milliseconds, as is the next.
+    Time,
+    ShareOfWindow,
 }
 
 impl Statistic {
     /// One of numbers, sample by sample.
     pub const fn new(name: &'static str) -> Self {
-        Statistic { name, argument: None, takes: Takes::Numbers, feeding: Feeding::Samples }
+        Statistic { name, argument: None, takes: Takes::Numbers, feeding: Feeding::Samples, gives: Gives::Value }
     }
 
     pub const fn taking(self, takes: Takes) -> Self {
@@ -44,6 +61,10 @@ impl Statistic {
 
     pub const fn fed(self, feeding: Feeding) -> Self {
         Statistic { feeding, ..self }
+    }
+
+    pub const fn giving(self, gives: Gives) -> Self {
+        Statistic { gives, ..self }
     }
 
     pub const fn with(self, argument: f64) -> Self {
@@ -66,6 +87,11 @@ impl Statistic {
 
     pub fn takes_order(self) -> bool {
         matches!(self.takes, Takes::OneInOrder | Takes::AllInOrder)
+    }
+
+    /// Itself, if it shares its accumulator with no other statistic.
+    pub fn variant(self) -> Option<Self> {
+        (self.takes_order() || self.takes == Takes::WeightedNumbers).then_some(self)
     }
 
     pub fn holds_values(self) -> bool {

@@ -1,10 +1,10 @@
 //! What must hold for every statistic in the list, so that a new one is tested by being listed.
 
-use super::{Accumulator, Entry, Feeding, Rules, Statistic, Stretch, all};
+use super::{Accumulator, Entry, Feeding, Rules, Statistic, Stretch, Takes, all};
 use crate::model::json::Json;
 
 fn rules(statistic: Statistic) -> Rules {
-    Rules { variant: statistic.takes_order().then_some(statistic), max_values: 100, ..Rules::PLAIN }
+    Rules { variant: statistic.variant(), max_values: 100, ..Rules::PLAIN }
 }
 
 fn fed(statistic: Statistic, is_plain: bool, samples: std::ops::Range<i32>) -> Accumulator {
@@ -13,10 +13,9 @@ fn fed(statistic: Statistic, is_plain: bool, samples: std::ops::Range<i32>) -> A
         let value = f64::from(index * 37 % 11) / 4.0;
         if statistic.feeding == Feeding::Holds {
             accumulator.hold(Stretch { value, length: 1000, ran_out: false });
-        } else {
-            let entry = Entry { value: &Json::float(value), order: &Json::whole(index), room: u64::MAX };
-            accumulator.add(entry, &rules(statistic));
         }
+        let entry = Entry { value: &Json::float(value), order: &Json::whole(index), room: u64::MAX };
+        accumulator.add(entry, &rules(statistic));
     }
     accumulator
 }
@@ -24,7 +23,7 @@ fn fed(statistic: Statistic, is_plain: bool, samples: std::ops::Range<i32>) -> A
 #[track_caller]
 fn assert_alike(statistic: Statistic, found: &Accumulator, expected: &Accumulator) {
     let [found, expected] = [found, expected].map(|accumulator| accumulator.read(statistic, &rules(statistic)));
-    let is_near = found.as_f64().zip(expected.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-9);
+    let is_near = found.as_f64().zip(expected.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-9 * b.abs().max(1.0));
     assert!(expected != Json::Null && (is_near || found == expected), "{}: {found} for {expected}", statistic.name);
 }
 
@@ -41,7 +40,8 @@ fn merging_and_storing_change_nothing() {
 
 #[test]
 fn a_statistic_of_single_samples_can_be_shared_with_any_kind_that_serves_it() {
-    for statistic in all().filter(|statistic| !statistic.needs_sequence() && !statistic.is_list()) {
+    let needs_calculate = |statistic: &Statistic| statistic.is_list() || statistic.takes == Takes::WeightedNumbers;
+    for statistic in all().filter(|statistic| !statistic.needs_sequence() && !needs_calculate(statistic)) {
         for (from, to) in [(true, true), (true, false), (false, true)] {
             let read = Accumulator::serving(statistic, to).read_shared(&fed(statistic, from, 0..20).share());
             assert_alike(statistic, &read.expect(statistic.name), &fed(statistic, to, 0..20));

@@ -80,6 +80,13 @@ impl Total {
         self.add_as_held(if self.scaled { sum / SCALE } else { sum });
     }
 
+    /// Adds what the product's rounding loses too, so that the weighted average of equal values is that value.
+    pub fn add_product(&mut self, value: f64, weight: f64) {
+        let product = value * weight;
+        self.add_sum(0, product);
+        self.add_sum(0, value.mul_add(weight, -product));
+    }
+
     fn scale(&mut self) {
         if !self.scaled {
             *self = Total { sum: self.sum / SCALE, compensation: self.compensation / SCALE, scaled: true, ..*self };

@@ -29,7 +29,9 @@ struct Example {
 fn every_example_in_the_docs_gives_the_results_shown() {
     for example in examples() {
         let (results, log) = replay_capture(&example.config, example.input.iter().map(|line| captured(line)));
-        assert!(log.lines().all(|line| line.contains("set aside")), "{}: {log}", example.place);
+        // A config for a kind of device lists more values than a few messages have.
+        let is_expected = |line: &str| line.contains("set aside") || line.contains("which value_property names");
+        assert!(log.lines().all(is_expected), "{}: {log}", example.place);
         let lines: Vec<_> = results.iter().map(shown).collect();
         assert!(lines == example.output, "{} gives:\n{}", example.place, lines.join("\n"));
     }

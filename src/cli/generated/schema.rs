@@ -53,7 +53,9 @@ fn type_of(key: &str) -> Value {
             json!({ "type": "integer" })
         }
         "max_rate" | "max_increase" | "counter_wraps" => json!({ "type": ["number", "string"] }),
-        "value_map" | "match" | "calculate" | "delete_when" | "shifts" => json!({ "type": "object" }),
+        "match" | "delete_when" => json!({ "type": ["string", "object"] }),
+        "decompress" => word(&["gzip", "off"]),
+        "value_map" | "calculate" | "derive" | "derive_result" | "layout" | "shifts" => json!({ "type": "object" }),
         "keep_properties" => json!({ "anyOf": [{ "type": "boolean" }, texts()] }),
         "nest" => one_or_more(json!({
             "type": "object",
@@ -62,7 +64,7 @@ fn type_of(key: &str) -> Value {
         })),
         "qos" => json!({ "enum": [0, 1, "0", "1"] }),
         "protocol" => json!({ "anyOf": [word(&["auto", "5", "3.1.1"]), { "const": 5 }] }),
-        "format" => word(&["json", "senml", "sparkplug", "mergeable"]),
+        "format" => word(&["json", "senml", "sparkplug", "mergeable", "text", "influx", "msgpack", "cbor", "binary"]),
         "window_includes" => word(&["start", "end"]),
         "period" => one_or_more(word(&["hour", "shift", "day", "week", "month", "quarter", "year"])),
         "sample_mode" => word(&["time", "count", "continuous"]),
@@ -70,12 +72,14 @@ fn type_of(key: &str) -> Value {
     }
 }
 
-const TEXTS: &str = "revise_for ignore_repeats day_starts week_starts year_starts
+const TEXTS: &str = "publish_when pivot pattern unit \
+    revise_for ignore_repeats day_starts week_starts year_starts
     url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
     target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after";
-const LISTS: &str = "alpn subscribe exclude unwind source_property value_property statistics sort record_key";
-const FLAGS: &str = "interpolate hold_retained
+const LISTS: &str = "omit carry from to zip \
+    alpn subscribe exclude unwind source_property value_property statistics sort record_key";
+const FLAGS: &str = "text_readings interpolate hold_retained
     keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";
 
 fn one_or_more(item: Value) -> Value {

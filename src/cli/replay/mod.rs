@@ -21,6 +21,7 @@ use crate::{
     model::{
         message::{Input, Message, Payload},
         outcome::Reason,
+        text::Quoted,
         time::{Now, Timestamp},
     },
     service::wall_time,
@@ -126,9 +127,14 @@ impl<'a> Replay<'a> {
     }
 
     fn finish(self) -> Result<(), Failure> {
-        let Replay { engine, mut printer, clock, .. } = self;
+        let Replay { mut engine, mut printer, clock, .. } = self;
         let unfinished = engine.finish(&mut printer);
         printer.finish(unfinished)?;
+        for (plan, overview) in engine.plans().zip(engine.overviews()) {
+            for unseen in overview.unseen {
+                report(format_args!("warning: aggregate {}: {unseen}", Quoted(&plan.name)));
+            }
+        }
         if clock.is_some() && !printer.taken {
             report(format_args!("no aggregate took any message: compare the topics with subscribe and exclude"));
         }

@@ -1,12 +1,26 @@
 //! What the accumulators are given from a sample.
 
+use smallvec::SmallVec;
+
 use crate::{
-    engine::query::evaluate,
-    model::{json::Json, numbers::Numbers, outcome::Rejection, path::pick, time::Timestamp},
-    plan::{Dialect, Field, Operand, Order},
+    expr::{Conventions, Scope},
+    model::{
+        json::Json,
+        numbers::Numbers,
+        outcome::Rejection,
+        path::{Path, pick},
+        template::DEFAULT_NAME,
+        time::Timestamp,
+    },
+    plan::{Dialect, Expression, Field, Operand, Order},
     snapshot::{self, stored_as},
     statistics::Takes,
 };
+
+/// A longer value of `by` is cut, since each track and window keeps a copy.
+const MAX_KEY_BYTES: usize = 256;
+
+pub type Inputs<'a> = SmallVec<[Input<'a>; 4]>;
 
 /// A sample, as far as a calculation can see it.
 #[derive(Clone, Copy)]
@@ -16,11 +30,13 @@ pub struct Subject<'a> {
     pub value: f64,
     pub time: Timestamp,
     pub sort_key: &'a [Json<'static>],
+    /// It is another aggregate's result, which was partial.
+    pub is_partial: bool,
 }
 
 impl<'a> Subject<'a> {
     pub fn message(message: &'a Json<'a>) -> Self {
-        Subject { message, value: 0.0, time: 0, sort_key: &[] }
+        Subject { message, value: 0.0, time: 0, sort_key: &[], is_partial: false }
     }
 }
 
@@ -51,6 +67,10 @@ impl<'a> Input<'a> {
 pub enum Feed {
     Operand(Operand, Conversion),
     Order(Order),
+    /// A `while`, and the paths that it reads.
+    Passes(Expression, Vec<Path>),
+    Key(Path),
+    Partial,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +91,7 @@ impl Conversion {
         match (field.statistic.takes, dialect) {
             _ if field.operand == Operand::Value => Conversion::Plain,
             (Takes::Presence, _) => Conversion::Presence,
+            _ if field.operand == Operand::Message && field.statistic.holds_values() => Conversion::Presence,
             (Takes::OneInOrder, Dialect::Mongo) => Conversion::NullIfMissing,
             _ if field.statistic.keeps_values() || dialect == Dialect::Mongo => Conversion::AsItCame,
             (Takes::NumbersOrText, _) => Conversion::NumberOrText,
@@ -100,8 +121,16 @@ impl Conversion {
 }
 
 impl Feed {
-    pub fn read<'a>(&'a self, subject: Subject<'a>, numbers: &Numbers) -> Result<Input<'a>, Rejection> {
-        let message = subject.message;
+    pub fn paths(&self) -> &[Path] {
+        match self {
+            Feed::Operand(Operand::Property(path), _) | Feed::Key(path) => std::slice::from_ref(path),
+            Feed::Passes(_, paths) => paths,
+            _ => &[],
+        }
+    }
+
+    pub fn read<'a>(&'a self, subject: Subject<'a>, conventions: &Conventions) -> Result<Input<'a>, Rejection> {
+        let (message, numbers) = (subject.message, &conventions.numbers);
         let found = match self {
             Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
             Feed::Operand(Operand::Message, conversion) => conversion.apply(Some(message), numbers),
@@ -110,7 +139,7 @@ impl Feed {
                 Some(pick(message, paths)).filter(|picked| picked.breadth() > 0)
             }
             Feed::Operand(Operand::Expression(expression), conversion) => {
-                conversion.apply(evaluate(expression, message)?.as_ref(), numbers)
+                conversion.apply(expression.evaluate(&Scope::mongo(message))?.as_ref(), numbers)
             }
             Feed::Order(Order::Arrival) => Some(Json::Null),
             Feed::Order(Order::SampleTime) => Some(Json::whole(subject.time)),
@@ -119,7 +148,21 @@ impl Feed {
                 .filter(|found| **found != Json::Null)
                 .map(|found| found.as_str().and_then(|text| numbers.spelt(text)).unwrap_or_else(|| found.clone())),
             Feed::Order(Order::Sorted(_)) => Some(Json::Array(subject.sort_key.to_vec())),
+            Feed::Passes(test, paths) => (paths.is_empty() || paths.iter().any(|path| path.get(message).is_some()))
+                .then(|| Json::Bool(test.holds(&Scope::new(message, conventions, subject.time)))),
+            Feed::Key(path) => path.get(message).map(key),
+            Feed::Partial => subject.is_partial.then_some(Json::Bool(true)),
         };
         Ok(found.map_or(Input::Nothing, Input::Value))
+    }
+}
+
+fn key<'a>(found: &'a Json<'_>) -> Json<'a> {
+    match found.plain_text().filter(|text| !text.is_empty()) {
+        Some(text) if text.len() > MAX_KEY_BYTES => {
+            Json::text(text[..text.floor_char_boundary(MAX_KEY_BYTES)].to_owned())
+        }
+        Some(text) => Json::Text(text),
+        None => Json::text(DEFAULT_NAME),
     }
 }

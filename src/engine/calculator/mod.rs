@@ -3,61 +3,103 @@
 
 mod carry;
 mod cell;
+mod feeding;
 mod inputs;
 mod sharing;
+mod split;
+mod switches;
+mod writing;
 
-use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
 
-use self::inputs::{Conversion, Feed};
 pub use self::{
-    carry::Carry,
+    carry::{Carry, Lineage},
     cell::Cell,
-    inputs::{Input, Subject},
+    inputs::{Input, Inputs, Subject},
+    switches::{Outcomes, Switches, Way},
+    writing::round,
 };
-use super::budget::Budget;
+use self::{
+    cell::Part,
+    inputs::{Conversion, Feed},
+};
 use crate::{
-    model::{json::Json, numbers::Numbers, order::identity, outcome::Rejection, path::Path},
-    plan::{Aggregate, Calculation, Field, Format, Operand, Order},
+    expr::Conventions,
+    model::{json::Json, order::identity, outcome::Rejection, time::Millis},
+    plan::{Aggregate, Calculation, CounterRules, Field, Format, Operand, Order},
     snapshot::{Layout, Place},
-    statistics::{
-        Accumulator, Entry, Feeding, Growth, Rules, Stretch, angles::CIRCULAR_AVERAGE, ranks::SUMMARY_WEIGHT,
-    },
+    statistics::{Accumulator, Feeding, Growth, Rules},
 };
 
 const ACCUMULATOR_WEIGHT: u64 = 40;
 /// While no sample waits.
 const TRACK_WEIGHT: u64 = 384;
+/// What `while` or `by` adds to a track.
+const GATE_WEIGHT: u64 = 512;
+/// In a layout, before the kind of a field that has `by`.
+const SPLIT_PREFIX: &str = "by:";
 
 #[derive(PartialEq)]
 struct Slot {
+    /// With `by`, of each entry.
     empty: Accumulator,
     rules: Rules,
     /// Positions among the inputs.
     value: usize,
     order: Option<usize>,
-    /// Among a group's tracks, if one feeds it.
+    switches: Switches,
+    /// Among a group's tracks: the one that feeds it, or else the one that remembers its outcomes.
     track: Option<usize>,
+    needs_sequence: bool,
     /// Fields that began at different times have different ones.
     origin: Option<u32>,
 }
 
-/// What one of a group's tracks follows.
+impl Slot {
+    fn kind(&self) -> String {
+        [if self.switches.key.is_some() { SPLIT_PREFIX } else { "" }, self.empty.kind()].concat()
+    }
+
+    fn empty_part(&self) -> Part {
+        if self.switches.key.is_some() { Part::Split(Box::default()) } else { Part::Whole(self.empty.clone()) }
+    }
+}
+
+/// What one of a group's tracks follows. With `Feeding::Samples` that is nothing but the outcomes.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Followed {
     pub feeding: Feeding,
     /// A position among the inputs.
     pub value: usize,
+    pub switches: Switches,
+    /// The field is of `"*"`, so what holds is the outcome itself.
+    pub holds_outcome: bool,
+    pub max_hold: Option<Millis>,
+    pub counter: CounterRules,
+}
+
+impl Followed {
+    fn by(field: &Field, (value, switches): (usize, Switches), calculation: &Calculation) -> Option<Self> {
+        let statistic = field.statistic;
+        (statistic.needs_sequence() || switches.has_any()).then(|| Followed {
+            feeding: statistic.feeding,
+            value: if statistic.needs_sequence() { value } else { 0 },
+            switches,
+            holds_outcome: statistic.holds_values() && field.operand == Operand::Message,
+            max_hold: calculation.max_hold_of(field).filter(|_| statistic.holds_values()),
+            counter: if statistic.reads_counter() { calculation.counter_of(field) } else { CounterRules::default() },
+        })
+    }
 }
 
 pub struct Calculator {
+    pub conventions: Conventions,
     feeds: Vec<Feed>,
     tracks: Vec<Followed>,
     slots: Vec<Slot>,
     /// Each with the position of its slot.
     fields: Vec<(Field, usize)>,
     decimals: Option<u8>,
-    numbers: Numbers,
     empty: Cell,
 }
 
@@ -71,59 +113,64 @@ fn position_or_push<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
 impl Calculator {
     /// Only fields with equal `origins` share an accumulator.
     pub fn of(plan: &Aggregate, origins: &[Option<u32>]) -> Self {
-        let mut calculator = Calculator::new(&plan.calculation, &plan.reading.numbers, origins);
-        if plan.reading.format == Format::Mergeable {
-            let empty = Accumulator::Origins(Box::default());
+        let mut calculator = Calculator::new(&plan.calculation, plan.conventions(), origins);
+        if plan.reading.format == Format::Mergeable || plan.is_reader() {
             calculator.slots.push(Slot {
-                empty,
+                empty: Accumulator::Origins(Box::default()),
                 rules: Rules::PLAIN,
-                value: 0,
+                value: if plan.is_reader() { position_or_push(&mut calculator.feeds, Feed::Partial) } else { 0 },
                 order: None,
+                switches: Switches::default(),
                 track: None,
+                needs_sequence: false,
                 origin: None,
             });
-            calculator.empty = Cell(calculator.slots.iter().map(|slot| slot.empty.clone()).collect());
+            calculator.empty = Cell(calculator.slots.iter().map(Slot::empty_part).collect());
         }
         calculator
     }
 
-    pub fn new(calculation: &Calculation, numbers: &Numbers, origins: &[Option<u32>]) -> Self {
+    pub fn new(calculation: &Calculation, conventions: Conventions, origins: &[Option<u32>]) -> Self {
         let Calculation { dialect, max_values, decimals, .. } = *calculation;
         let (mut feeds, mut tracks, mut slots, mut fields) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (index, field @ Field { statistic, operand, .. }) in calculation.fields.iter().enumerate() {
-            let value = position_or_push(&mut feeds, Feed::Operand(operand.clone(), Conversion::of(field, dialect)));
-            let order =
-                (field.order != Order::Arrival).then(|| position_or_push(&mut feeds, Feed::Order(field.order.clone())));
-            let followed = Followed { feeding: statistic.feeding, value };
+        for (index, field @ Field { statistic, operand, options, .. }) in calculation.fields.iter().enumerate() {
+            let mut position = |feed| position_or_push(&mut feeds, feed);
+            let value = position(Feed::Operand(operand.clone(), Conversion::of(field, dialect)));
+            let weight = options.weight.clone().map(|path| Feed::Operand(Operand::Property(path), Conversion::Number));
+            let order = weight.or((field.order != Order::Arrival).then(|| Feed::Order(field.order.clone())));
+            let order = order.map(&mut position);
+            let switches = Switches {
+                passes: options.gate.only_while.as_ref().map(|test| position(Feed::Passes(test.clone(), test.paths()))),
+                key: options.gate.by.clone().map(|path| position(Feed::Key(path))),
+            };
             let descending = if let Order::Sorted(descending) = &field.order { descending.clone() } else { Vec::new() };
             let slot = Slot {
                 empty: Accumulator::serving(*statistic, *operand == Operand::Value),
-                rules: Rules {
-                    dialect,
-                    variant: statistic.takes_order().then_some(*statistic),
-                    descending,
-                    max_values,
-                },
+                rules: Rules { dialect, variant: statistic.variant(), descending, max_values },
                 value,
                 order,
-                track: statistic.needs_sequence().then(|| position_or_push(&mut tracks, followed)),
+                switches,
+                track: Followed::by(field, (value, switches), calculation).map(|it| position_or_push(&mut tracks, it)),
+                needs_sequence: statistic.needs_sequence(),
                 origin: origins.get(index).copied().flatten(),
             };
             fields.push((field.clone(), position_or_push(&mut slots, slot)));
         }
-        let empty = Cell(slots.iter().map(|slot| slot.empty.clone()).collect());
-        Calculator { feeds, tracks, slots, fields, decimals, numbers: numbers.clone(), empty }
+        let empty = Cell(slots.iter().map(Slot::empty_part).collect());
+        Calculator { conventions, feeds, tracks, slots, fields, decimals, empty }
     }
 
     pub fn layout(&self) -> Layout {
+        let stored = |position: Option<usize>| position.map(|position| position as u32);
         let place = |&(_, slot): &(Field, usize)| {
-            let Slot { value, order, track, .. } = self.slots[slot];
-            let [order, track] = [order, track].map(|position| position.map(|position| position as u32));
-            Place { accumulator: slot as u32, value: value as u32, order, track }
+            let Slot { value, order, track, switches, .. } = self.slots[slot];
+            let [order, track, passes, key] = [order, track, switches.passes, switches.key].map(stored);
+            Place { accumulator: slot as u32, value: value as u32, order, track, passes, key }
         };
         Layout {
-            kinds: self.slots.iter().map(|slot| slot.empty.kind().into()).collect(),
+            kinds: self.slots.iter().map(Slot::kind).collect(),
             fields: self.fields.iter().map(place).collect(),
+            partial: stored(self.feeds.iter().position(|feed| *feed == Feed::Partial)),
         }
     }
 
@@ -147,16 +194,15 @@ impl Calculator {
 
     /// Whether a cell grows with the number of samples.
     pub fn gathers(&self) -> bool {
-        self.slots.iter().any(|slot| slot.empty.growth() == Growth::WithSamples)
+        self.slots.iter().any(|slot| slot.empty.growth() == Growth::WithSamples || slot.switches.key.is_some())
     }
 
     /// Whether a cell never gathers anything.
     pub fn is_fixed_size(&self) -> bool {
-        self.fields.iter().all(|(field, slot)| match self.slots[*slot].empty.growth() {
-            Growth::None => true,
-            Growth::WithText => field.operand == Operand::Value,
-            Growth::WithSamples => false,
-        })
+        let takes_text = |(field, slot): &(Field, usize)| {
+            self.slots[*slot].empty.growth() == Growth::WithText && field.operand != Operand::Value
+        };
+        !self.gathers() && !self.fields.iter().any(takes_text)
     }
 
     pub fn tracks(&self) -> &[Followed] {
@@ -167,23 +213,23 @@ impl Calculator {
         self.tracks.iter().any(|track| track.feeding == Feeding::Holds)
     }
 
-    /// The value in `inputs` that the track would hold.
-    pub fn held_value(&self, track: usize, inputs: &[Input<'_>]) -> Option<f64> {
-        let Followed { feeding, value } = self.tracks[track];
-        inputs[value].get()?.as_f64().filter(|_| feeding == Feeding::Holds)
+    /// Whether any track puts samples in order.
+    pub fn has_sequences(&self) -> bool {
+        self.tracks.iter().any(|track| track.feeding != Feeding::Samples)
     }
 
-    /// The property that the track holds, in `calculate`.
-    pub fn held_path(&self, track: usize) -> Option<&Path> {
-        match (self.tracks[track].feeding, &self.feeds[self.tracks[track].value]) {
-            (Feeding::Holds, Feed::Operand(Operand::Property(path), _)) => Some(path),
-            _ => None,
-        }
+    /// Whether `message` says that the value which the track holds is gone, in `calculate`. To an outcome, null is a
+    /// value like any other, unless the message `is_void`.
+    pub fn ends_hold(&self, track: usize, message: &Json<'_>, is_void: bool) -> bool {
+        let Followed { feeding, value, switches, holds_outcome, .. } = self.tracks[track];
+        let feeds = if holds_outcome && is_void { [switches.passes, switches.key] } else { [Some(value), None] };
+        let mut found = feeds.into_iter().flatten().flat_map(|feed| self.feeds[feed].paths()).map(|it| it.get(message));
+        feeding == Feeding::Holds && found.any(|found| found.is_some_and(|it| self.conventions.numbers.is_absent(it)))
     }
 
     /// Equal for samples whose values are.
     pub fn fingerprint(&self, inputs: &[Input<'_>]) -> u64 {
-        let values = inputs.iter().zip(&self.feeds).filter(|(_, feed)| matches!(feed, Feed::Operand(..)));
+        let values = inputs.iter().zip(&self.feeds).filter(|(_, feed)| !matches!(feed, Feed::Order(_) | Feed::Partial));
         values.fold(0, |hash, (input, _)| match input.get() {
             Some(Json::Number(number)) => {
                 XxHash3_64::oneshot_with_seed(hash, &(number.as_f64().unwrap_or_default() + 0.0).to_le_bytes())
@@ -193,83 +239,15 @@ impl Calculator {
     }
 
     pub fn tracks_weight(&self) -> u64 {
-        self.tracks.len() as u64 * TRACK_WEIGHT
+        self.tracks.iter().map(|track| TRACK_WEIGHT + if track.switches.has_any() { GATE_WEIGHT } else { 0 }).sum()
     }
 
     /// All that the accumulators need from one sample.
-    pub fn inputs<'a>(&'a self, subject: Subject<'a>) -> Result<SmallVec<[Input<'a>; 2]>, Rejection> {
-        let mut inputs = SmallVec::new();
+    pub fn inputs<'a>(&'a self, subject: Subject<'a>) -> Result<Inputs<'a>, Rejection> {
+        let mut inputs = Inputs::new();
         for feed in &self.feeds {
-            inputs.push(feed.read(subject, &self.numbers)?);
+            inputs.push(feed.read(subject, &self.conventions)?);
         }
         Ok(inputs)
     }
-
-    /// Charges `budget` for what the cell gathers. What does not fit is left out, and the cell says so.
-    pub fn add(&self, cell: &mut Cell, inputs: &[Input<'_>], budget: &mut Budget) {
-        for (accumulator, slot) in cell.0.iter_mut().zip(&self.slots).filter(|(_, slot)| slot.track.is_none()) {
-            let order = slot.order.map_or(Some(&Json::Null), |order| inputs[order].get());
-            let (Some(value), Some(order)) = (inputs[slot.value].get(), order) else { continue };
-            let before = accumulator.gathered();
-            accumulator.add(Entry { value, order, room: budget.room() }, &slot.rules);
-            budget.charge(accumulator.gathered());
-            budget.release(before);
-        }
-    }
-
-    pub fn add_rise(&self, cell: &mut Cell, track: usize, rise: f64) {
-        let entry = Entry { value: &Json::float(rise), order: &Json::Null, room: 0 };
-        self.fed_by(cell, track).for_each(|(accumulator, slot)| accumulator.add(entry, &slot.rules));
-    }
-
-    pub fn add_stretch(&self, cell: &mut Cell, track: usize, stretch: Stretch) {
-        self.fed_by(cell, track).for_each(|(accumulator, _)| accumulator.hold(stretch));
-    }
-
-    pub fn merge(&self, cell: &mut Cell, later: &Cell) {
-        for ((accumulator, later), slot) in cell.0.iter_mut().zip(&later.0).zip(&self.slots) {
-            accumulator.merge(later, &slot.rules);
-        }
-    }
-
-    pub fn merge_charging(&self, cell: &mut Cell, later: &Cell, budget: &mut Budget) {
-        let before = cell.gathered();
-        self.merge(cell, later);
-        budget.charge(cell.gathered());
-        budget.release(before);
-    }
-
-    /// The most that a cell can grow by merging another's result.
-    pub fn growth_from(&self, later: &Cell) -> u64 {
-        later.gathered() + if self.gathers() { SUMMARY_WEIGHT } else { 0 }
-    }
-
-    pub fn write<'a>(&'a self, cell: &Cell, result: &mut Json<'a>) {
-        for (field, slot) in &self.fields {
-            let value = cell.0[*slot].read(field.statistic, &self.slots[*slot].rules);
-            *field.name.iter().fold(&mut *result, Json::slot) = match (self.decimals, &value) {
-                (Some(decimals), Json::Number(number)) if number.is_f64() && field.is_rounded() => {
-                    let rounded = round(number.as_f64().unwrap_or_default(), decimals);
-                    Json::float(if field.statistic == CIRCULAR_AVERAGE { rounded % 360.0 } else { rounded })
-                }
-                _ => value,
-            };
-        }
-    }
-
-    /// The documents of a pipeline that has no `$group`, as text.
-    pub fn documents<'c>(&self, cell: &'c Cell) -> Vec<&'c str> {
-        if let Some(Accumulator::List(list)) = cell.0.first() { list.texts(&self.slots[0].rules) } else { Vec::new() }
-    }
-
-    fn fed_by<'c>(&self, cell: &'c mut Cell, track: usize) -> impl Iterator<Item = (&'c mut Accumulator, &Slot)> {
-        cell.0.iter_mut().zip(&self.slots).filter(move |(_, slot)| slot.track == Some(track))
-    }
-}
-
-/// Halves go away from zero, and there is no -0.
-fn round(value: f64, decimals: u8) -> f64 {
-    const FIRST_WITHOUT_FRACTION: f64 = (1_u64 << 52) as f64;
-    let scale = 10_u64.pow(decimals.into()) as f64;
-    if (value * scale).abs() < FIRST_WITHOUT_FRACTION { (value * scale).round() / scale + 0.0 } else { value }
 }

@@ -1,6 +1,9 @@
 //! A cell as it travels inside `merge_state`: each accumulator under a fixed name. `docs/merge-state.md` has the forms.
 
-use super::{Calculator, Slot, cell::Cell};
+use super::{
+    Calculator, Slot,
+    cell::{Cell, Part},
+};
 use crate::{
     model::{
         json::Json,
@@ -18,7 +21,8 @@ impl Calculator {
     /// An object, which is empty for a cell with no sample.
     pub fn share(&self, cell: &Cell) -> Json<'static> {
         let mut parts: Vec<(&str, &Accumulator)> = Vec::new();
-        for (slot, accumulator) in self.slots.iter().zip(&cell.0).filter(|(slot, held)| **held != slot.empty) {
+        let wholes = self.slots.iter().zip(&cell.0).filter_map(|(slot, part)| Some((slot, part.whole()?)));
+        for (slot, accumulator) in wholes.filter(|(slot, held)| **held != slot.empty) {
             // Of two that an edit has set apart, the older has seen more.
             match parts.iter_mut().find(|(other, _)| *other == name(slot)) {
                 Some((_, other)) if other.count() < accumulator.count() => *other = accumulator,
@@ -33,7 +37,7 @@ impl Calculator {
     pub fn read_shared(&self, shared: &Json<'_>, origins: Origins) -> Result<Cell, Rejection> {
         let mut cell = self.empty().clone();
         for (field, index) in &self.fields {
-            let (name, accumulator) = (name(&self.slots[*index]), &mut cell.0[*index]);
+            let (name, Part::Whole(accumulator)) = (name(&self.slots[*index]), &mut cell.0[*index]) else { continue };
             match shared.member(name) {
                 _ if *accumulator != self.slots[*index].empty => {}
                 Some(part) => {
@@ -51,13 +55,13 @@ impl Calculator {
                 }
             }
         }
-        let counts: Vec<u64> = cell.0.iter().filter_map(Accumulator::count).collect();
+        let counts: Vec<u64> = cell.0.iter().filter_map(|part| part.whole()?.count()).collect();
         // Percentiles that had no room count fewer, as does a statistic that was added while the window was open.
         if !origins.truncated && !origins.partial && counts.iter().any(|count| *count != counts[0]) {
             return Err(Reason::Unmergeable.because("the counts in merge_state disagree"));
         }
-        if let Some(Accumulator::Origins(place)) = cell.0.last_mut() {
-            **place = origins;
+        if let Some(place) = cell.origins_mut() {
+            *place = origins;
         }
         Ok(cell)
     }

@@ -11,5 +11,5 @@ pub use self::{
     key::{Key, KeyBuffer, name_of},
     last::Last,
     table::{Group, GroupId, Groups, Limits},
-    tracks::{Change, Effect, Hold, Listener, REPEAT_WEIGHT, Tracks},
+    tracks::{Change, Effect, Hold, Listener, REPEAT_WEIGHT, Told, Tracks},
 };

@@ -55,10 +55,7 @@ impl<T> Group<T> {
     pub fn follow(&mut self, edit: &Edit<'_>, carry: &Carry<'_>, time: Timestamp) -> bool {
         let Some(key) = edit.place_of(self.key.field()).map(|field| self.key.with_field(field)) else { return false };
         self.key = key;
-        self.tracks.carry(carry);
-        if edit.old.calculation.max_hold != edit.new.calculation.max_hold {
-            self.tracks.limit_holds(time, edit.new.calculation.max_hold);
-        }
+        self.tracks.carry(carry, time);
         true
     }
 
@@ -149,7 +146,7 @@ impl<T: Default> Groups<T> {
         for _ in 0..loader.take::<u64>()? {
             let snapshot::Group { key, last_seen, tracks, last_sample } = loader.take()?;
             let mut tracks = Tracks::restore(tracks, last_sample, last_seen)?;
-            tracks.carry(carry);
+            tracks.carry(carry, last_seen);
             let state = load_state(GroupId::nth(self.len()), loader)?;
             self.insert(Group { key: Key::new(&key), last_seen, tracks, state });
         }

@@ -3,10 +3,11 @@
 use super::{
     Intake,
     decode::Document,
+    enrich::reads_null,
     reading::{source, values},
 };
 use crate::{
-    engine::{query, window::Collector},
+    engine::window::Collector,
     model::{json::Json, time::Timestamp},
     plan::{Format, Selector, Values},
 };
@@ -16,7 +17,7 @@ impl Intake<'_> {
     pub(super) fn end_absent(&mut self, message: Document<'_>) {
         let (reading, calculator) = (&self.context.plan.reading, self.context.calculator);
         let is_absent = |found: Option<&Json<'_>>| found.is_some_and(|found| reading.numbers.is_absent(found));
-        if message.is_bare && is_absent(message.json.member("value")) {
+        if message.is_bare && is_absent(message.json.member("value")) && !self.is_pivoted(message.json) {
             self.end_by_topic();
         }
         match &reading.values {
@@ -28,7 +29,7 @@ impl Intake<'_> {
                 }
             }
             Values::Message => {
-                let ended = |track| calculator.held_path(track).is_some_and(|path| is_absent(path.get(message.json)));
+                let ended = |track| calculator.ends_hold(track, message.json, message.is_void);
                 if (0..calculator.tracks().len()).any(ended) {
                     self.end_in(message.json, None, &ended);
                 }
@@ -39,15 +40,29 @@ impl Intake<'_> {
     /// A Sparkplug metric that is null, bad or dead, as a message whose `value` is null.
     pub(super) fn end_metric(&mut self, message: Document<'_>) {
         let plan = self.context.plan;
+        let Ok(json) = &self.enriched(message) else { return };
         // A condition on the value chooses readings, and not devices.
-        let filter = plan.filter.as_ref().filter(|filter| !filter.reads("value"));
-        if filter.is_none_or(|filter| query::holds(filter, message.json, Some(&plan.reading.numbers))) {
-            self.end_absent(message);
+        if plan.filter.as_ref().is_none_or(|filter| reads_null(filter, json) || self.holds(filter, json)) {
+            self.end_absent(Document { json, ..message });
         }
     }
 
+    /// An empty payload ends the one value that its topic names for `pivot`, or else all.
+    pub(super) fn end_empty(&mut self) {
+        let mut message = self.captures();
+        if !self.is_pivoted(&message) {
+            return self.end_by_topic();
+        }
+        message.set("value", Json::Null);
+        self.end_metric(Document { is_void: true, ..Document::new(&message) });
+    }
+
+    fn is_pivoted(&self, message: &Json<'_>) -> bool {
+        self.context.plan.reading.pivot.as_ref().is_some_and(|path| source::present(path, message).is_some())
+    }
+
     /// Ends all holds of the group that the topic's captures give, if they do.
-    pub(super) fn end_by_topic(&mut self) {
+    fn end_by_topic(&mut self) {
         let (reading, captures) = (&self.context.plan.reading, self.captures());
         let is_given = reading.sources.paths().iter().all(|path| source::present(path, &captures).is_some());
         if reading.format == Format::Sparkplug
@@ -55,6 +70,9 @@ impl Intake<'_> {
             || source::read_key(&reading.sources, &captures, &mut self.scratch.key).is_err()
         {
             return;
+        }
+        if let Some(carried) = self.carried {
+            carried.end(self.scratch.key.as_bytes(), self.context.budget);
         }
         match &reading.values {
             Values::Many(all) if all.iter().all(|selector| matches!(selector, Selector::Exact(_))) => {
@@ -77,6 +95,9 @@ impl Intake<'_> {
     /// In the groups that the scratch space names.
     fn end_holds(&mut self, has_fields: bool, time: Option<Timestamp>, ended: &dyn Fn(usize) -> bool) {
         let Collector::Time(windows) = self.collector else { return };
+        if !self.context.calculator.has_holds() {
+            return;
+        }
         let time = time.unwrap_or_else(|| windows.present());
         for id in windows.groups_under(self.scratch.key.as_bytes(), has_fields) {
             windows.end_holds(id, time, ended, &mut self.context);

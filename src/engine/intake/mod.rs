@@ -1,7 +1,10 @@
-//! Takes one payload through an aggregate: captures, `unwind`, `match`, then a sample for each value.
+//! Takes one payload through an aggregate: captures, `zip`, `unwind`, `pivot`, `carry`, `derive`, `match`, then a
+//! sample for each value.
 
 mod absence;
+mod carried;
 pub mod decode;
+mod enrich;
 mod pipeline;
 mod reading;
 mod record;
@@ -9,26 +12,29 @@ mod rollup;
 
 use std::ops::ControlFlow;
 
+pub use self::carried::Carried;
 use self::{
     decode::Document,
     reading::{source, time, values},
 };
 use super::{
     calculator::Subject,
-    context::Context,
+    context::{Context, Passed},
     group::{KeyBuffer, last},
-    query,
     result::looks_like_result,
+    unseen::Unseen,
     window::{Added, Collector, Content, Sample},
 };
 use crate::{
+    expr::Function,
     model::{
         json::Json,
         message::Message,
         outcome::{Ignored, Outcome, Reason, Rejection},
+        path::Path,
         time::Timestamp,
     },
-    plan::{Format, Mode, Unwind, Values},
+    plan::{Aggregate, Format, Mode, Unwind, Values},
 };
 
 /// How many bytes the messages and samples of one payload may add up to. `unwind` and wildcards multiply a payload,
@@ -40,8 +46,10 @@ const OUTCOME_WEIGHT: u64 = 256;
 type Flow = ControlFlow<()>;
 
 /// Reused from message to message.
-#[derive(Default)]
 pub struct Scratch {
+    pub unseen: Unseen,
+    /// Whether a formula needs the sample's own time.
+    asks_the_time: bool,
     key: KeyBuffer,
     about: Vec<u8>,
     record_key: KeyBuffer,
@@ -49,9 +57,28 @@ pub struct Scratch {
     has_rejection: bool,
 }
 
+impl Scratch {
+    pub fn new(plan: &Aggregate) -> Self {
+        let mut named = plan.message_paths();
+        // Messages with no `name` are one group, which may well be what is wanted.
+        named.0.retain(|(setting, path)| (*setting, path.as_str()) != ("source_property", "name"));
+        Scratch {
+            unseen: Unseen::new("message", named),
+            asks_the_time: plan.reading.time.is_some() && plan.message_formulas().any(|it| it.calls(&Function::Now)),
+            key: KeyBuffer::default(),
+            about: Vec::new(),
+            record_key: KeyBuffer::default(),
+            has_rejection: false,
+        }
+    }
+}
+
 pub struct Intake<'a> {
     pub message: Message<'a>,
+    /// The result of another aggregate that stands for the payload. Its time stands for the gateway's.
+    pub passed: Option<Passed<'a>>,
     pub gateway_time: Timestamp,
+    pub carried: &'a mut Option<Carried>,
     pub collector: &'a mut Collector,
     pub scratch: &'a mut Scratch,
     pub context: Context<'a>,
@@ -70,7 +97,7 @@ impl<'a> Intake<'a> {
             }
             (Err(outcome), _) => {
                 if outcome == Outcome::Ignored(Ignored::Empty) && self.may_end_holds() {
-                    self.end_by_topic();
+                    self.end_empty();
                 }
                 return self.report(outcome, 0);
             }
@@ -89,14 +116,17 @@ impl<'a> Intake<'a> {
             }
             return self.spend(0);
         }
+        if !plan.reading.zip.is_empty() || !plan.reading.unwind.is_empty() {
+            self.scratch.unseen.observe(document.json);
+        }
         match &plan.mode {
             Mode::Continuous(continuous) => self.take_records(continuous, document),
-            _ => self.unwind(document, &plan.reading.unwind, &mut Self::take_message),
+            _ => self.split(document, (&plan.reading.zip, &plan.reading.unwind), &mut Self::take_message),
         }
     }
 
     fn may_end_holds(&self) -> bool {
-        self.context.calculator.has_holds() && !self.is_old_news
+        (self.context.calculator.has_holds() || self.carried.is_some()) && !self.is_old_news
     }
 
     /// What the topic gives, as an object.
@@ -111,6 +141,22 @@ impl<'a> Intake<'a> {
         let looks =
             |(until, topic)| looks_like_result(self.context.plan, topic, message).is_some_and(|time| time <= until);
         until.zip(self.message.topic).is_some_and(looks)
+    }
+
+    /// By `zip`, and then by `unwind`.
+    fn split(
+        &mut self,
+        document: Document<'_>,
+        (zipped, steps): (&[Path], &[Unwind]),
+        each: &mut dyn FnMut(&mut Self, Document<'_>) -> Flow,
+    ) -> Flow {
+        if zipped.is_empty() {
+            return self.unwind(document, steps, each);
+        }
+        decode::zip(document.json, zipped, &mut |message| match message {
+            Ok(message) => self.unwind(Document::new(message), steps, each),
+            Err(outcome) => self.report(outcome, 0),
+        })
     }
 
     fn unwind(
@@ -132,14 +178,23 @@ impl<'a> Intake<'a> {
     }
 
     fn take_message(&mut self, message: Document<'_>) -> Flow {
+        if self.context.plan.reading.gains() == 0 {
+            self.scratch.unseen.observe(message.json);
+            return self.take_complete(message);
+        }
+        match self.enriched(message) {
+            Ok(json) => self.take_complete(Document { json: &json, text: None, ..message }),
+            Err(rejection) => self.report(rejection.into(), message.json.weight()),
+        }
+    }
+
+    fn take_complete(&mut self, message: Document<'_>) -> Flow {
         let plan = self.context.plan;
         if message.text.is_none() {
             self.expansion_bytes += message.json.weight();
         }
         let taken = match (&plan.filter, &plan.pipeline) {
-            (Some(filter), _) if !query::holds(filter, message.json, Some(&plan.reading.numbers)) => {
-                Ok(self.report(Outcome::Filtered, 0))
-            }
+            (Some(filter), _) if !self.holds(filter, message.json) => Ok(self.report(Outcome::Filtered, 0)),
             (_, Some(pipeline)) => self.take_into_pipeline(pipeline, message.json),
             (_, None) if plan.reading.format == Format::Mergeable => self.take_result(message.json),
             (_, None) => {
@@ -158,6 +213,10 @@ impl<'a> Intake<'a> {
         let reading = &self.context.plan.reading;
         match &reading.values {
             Values::Message => self.prepare(message).map(|subject| self.add(subject)),
+            // Such as the average of an empty window.
+            Values::One(path) if self.passed.is_some() && path.get(message.json) == Some(&Json::Null) => {
+                Ok(self.report(Outcome::Ignored(Ignored::NoReading), 0))
+            }
             Values::One(path) => {
                 let value = values::read_one(reading, path, message.json)?;
                 self.prepare(message).map(|subject| self.add(Subject { value, ..subject }))
@@ -180,7 +239,7 @@ impl<'a> Intake<'a> {
     fn prepare<'m>(&mut self, message: Document<'m>) -> Result<Subject<'m>, Rejection> {
         let plan = self.context.plan;
         source::read_key(&plan.reading.sources, message.json, &mut self.scratch.key)?;
-        let time = if self.is_old_news { self.gateway_time } else { self.sample_time(message.json)? };
+        let time = self.sample_time(message.json)?;
         let sources = source::tuple(&plan.reading.sources, message.json);
         last::describe(sources, &plan.output.keep, message.json, message.text, &mut self.scratch.about);
         Ok(Subject { time, ..Subject::message(message.json) })
@@ -188,24 +247,29 @@ impl<'a> Intake<'a> {
 
     fn sample_time(&self, message: &Json<'_>) -> Result<Timestamp, Rejection> {
         let plan = self.context.plan;
-        let Some(own_time) = &plan.reading.time else { return Ok(self.gateway_time) };
+        let own_time = plan.reading.time.as_ref().filter(|_| !self.is_old_news && self.passed.is_none());
+        let Some(own_time) = own_time else { return Ok(self.gateway_time) };
         time::read(own_time, &plan.output.zone, message, self.gateway_time, self.collector.clock())
     }
 
     /// Adds a sample to the group that the scratch space names.
     fn add(&mut self, subject: Subject<'_>) -> Flow {
         // Samples stay in order of arrival in a window that outlasts a step back.
-        let in_order = Subject { time: subject.time + self.collector.clock().lead, ..subject };
+        let (is_partial, origin) = self.passed.map_or((false, 0), |passed| (passed.is_partial, passed.origin));
+        let in_order = Subject { time: subject.time + self.collector.clock().lead, is_partial, ..subject };
         let inputs = match self.context.calculator.inputs(in_order) {
             Ok(inputs) => inputs,
             Err(rejection) => return self.report(rejection.into(), 0),
         };
         let Scratch { key, about, .. } = &mut *self.scratch;
-        let sample = Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about };
+        let sample =
+            Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about, origin };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
-        if let (true, Collector::Time(windows)) = (self.is_old_news, &mut *self.collector) {
-            // It has been counted, whatever becomes of it.
-            let _ = windows.start_holds((sample.key, sample.about), &inputs, &mut self.context);
+        if self.is_old_news {
+            if let Collector::Time(windows) = self.collector {
+                // It has been counted, whatever becomes of it.
+                let _ = windows.start_holds((sample.key, sample.about), &inputs, &mut self.context);
+            }
             return self.spend(bytes);
         }
         match self.collector.add(sample, &mut self.context) {

@@ -3,6 +3,7 @@
 use super::{Flow, Intake};
 use crate::{
     engine::{calculator::Subject, group::last, query, window::Collector},
+    expr::Scope,
     model::{
         json::Json,
         outcome::{Outcome, Rejection},
@@ -24,7 +25,7 @@ impl Intake<'_> {
             query::Flow::Failed(rejection) => self.report(rejection.into(), message.breadth()),
             query::Flow::Passed(query::Document { json, sort_key }) => {
                 self.expansion_bytes += json.weight();
-                match pipeline.key.as_ref().map_or(Ok(None), |key| query::evaluate(key, json)) {
+                match pipeline.key.as_ref().map_or(Ok(None), |key| key.evaluate(&Scope::mongo(json))) {
                     Ok(id) => {
                         let id = id.unwrap_or_default();
                         self.scratch.key.set_group_id(&id);

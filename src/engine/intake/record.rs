@@ -1,31 +1,41 @@
 //! A message's way into continuous mode, where it replaces all that its record gave before.
 
+use std::borrow::Cow;
+
 use super::{Flow, Intake, decode::Document, reading::source};
 use crate::{
-    engine::{query, window::Collector},
-    model::outcome::{Ignored, Outcome},
+    engine::window::Collector,
+    model::{
+        outcome::{Ignored, Outcome, Rejection},
+        path::Path,
+    },
     plan::Continuous,
 };
 
 impl Intake<'_> {
-    /// Unwinding makes several records as far as the key lies inside what is unwound, and beyond that several parts of
+    /// `zip` and `unwind` make several records as far as the key lies inside what they split, and beyond that several parts of
     /// one record.
     pub(super) fn take_records(&mut self, plan: &Continuous, document: Document<'_>) -> Flow {
-        let steps = &self.context.plan.reading.unwind;
-        let holds_key = steps.iter().rposition(|step| plan.record_key.iter().any(|key| step.reaches(key)));
-        let (into_records, into_parts) = steps.split_at(holds_key.map_or(0, |last| last + 1));
-        self.unwind(document, into_records, &mut |intake, record| {
-            if let Err(rejection) =
-                source::read_record_key(&plan.record_key, record.json, &mut intake.scratch.record_key)
-            {
-                return intake.report(rejection.into(), record.json.breadth());
+        let reading = &self.context.plan.reading;
+        let mut keys = Cow::Borrowed(&plan.record_key[..]);
+        for (name, formula) in reading.derive.iter().rev() {
+            if keys.iter().any(|key| name.overlaps(key)) {
+                keys.to_mut().extend(formula.paths());
+            }
+        }
+        let holds_key = reading.unwind.iter().rposition(|step| keys.iter().any(|key| step.reaches(key)));
+        let (into_records, into_parts) = reading.unwind.split_at(holds_key.map_or(0, |last| last + 1));
+        let zips_key = reading.zip.iter().any(|path| keys.iter().any(|key| path.holds(key.as_str())));
+        let zipped: (&[Path], &[Path]) =
+            if zips_key || holds_key.is_some() { (&reading.zip, &[]) } else { (&[], &reading.zip) };
+        self.split(document, (zipped.0, into_records), &mut |intake, record| {
+            match intake.identify(plan, record) {
+                Ok(false) => {}
+                Ok(true) => return intake.commit(1),
+                Err(rejection) => return intake.report(rejection.into(), record.json.breadth()),
             }
             intake.scratch.has_rejection = false;
-            let numbers = &intake.context.plan.reading.numbers;
-            if plan.delete_when.as_ref().is_some_and(|condition| query::holds(condition, record.json, Some(numbers))) {
-                return intake.commit(1);
-            }
-            intake.unwind(record, into_parts, &mut Self::take_message)?;
+            intake.split(record, (zipped.1, into_parts), &mut Self::take_message)?;
             match &intake.collector {
                 // A message that is rejected whole leaves the record as it was.
                 Collector::Continuous(records) if records.staged() > 0 || !intake.scratch.has_rejection => {
@@ -39,10 +49,21 @@ impl Intake<'_> {
     /// An empty payload deletes the record whose whole key its topic gives.
     pub(super) fn take_empty(&mut self, plan: &Continuous) -> Flow {
         let captures = self.captures();
-        match source::read_record_key(&plan.record_key, &captures, &mut self.scratch.record_key) {
-            Ok(()) => self.commit(1),
+        match self.identify(plan, Document { is_void: true, ..Document::new(&captures) }) {
+            Ok(_) => self.commit(1),
             Err(_) => self.report(Outcome::Ignored(Ignored::Empty), 0),
         }
+    }
+
+    /// Reads the record's key. Returns whether it is to be deleted.
+    fn identify(&mut self, plan: &Continuous, record: Document<'_>) -> Result<bool, Rejection> {
+        let enriched = (self.context.plan.reading.gains() > 0).then(|| self.enriched(record)).transpose()?;
+        let record = enriched.as_ref().unwrap_or(record.json);
+        if enriched.is_none() {
+            self.scratch.unseen.observe(record);
+        }
+        source::read_record_key(&plan.record_key, record, &mut self.scratch.record_key)?;
+        Ok(plan.delete_when.as_ref().is_some_and(|condition| self.holds(condition, record)))
     }
 
     /// Reports the outcome `samples` times.

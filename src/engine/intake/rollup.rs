@@ -58,7 +58,8 @@ impl Intake<'_> {
         last::describe(sources, &plan.output.keep, &Json::Object(kept.cloned().collect()), None, &mut scratch.about);
 
         let content = Content::Result { cell: &cell, reached, lanes };
-        let sample = Sample { key: scratch.key.as_bytes(), time: state.end - 1, content, about: &scratch.about };
+        let sample =
+            Sample { origin: 0, key: scratch.key.as_bytes(), time: state.end - 1, content, about: &scratch.about };
         let outcome = if windows.has_merged(sample, &cell) {
             Outcome::Ignored(Ignored::Repeat)
         } else {

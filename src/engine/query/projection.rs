@@ -1,7 +1,7 @@
 //! `$project` and `$addFields`. A nested projection applies to each element of an array.
 
-use super::evaluate;
 use crate::{
+    expr::Scope,
     model::{json::Json, outcome::Rejection},
     plan::{Projected, Projecting, Projection},
 };
@@ -49,7 +49,7 @@ fn compute<'a>(projection: &'a Projection, root: &Json<'a>, json: &mut Json<'a>)
     for (key, projected) in &projection.0 {
         match projected {
             Projected::Nested(nested) if computes(nested) => compute(nested, root, json.slot(key))?,
-            Projected::Computed(expression) => match evaluate(expression, root)? {
+            Projected::Computed(expression) => match expression.evaluate(&Scope::mongo(root))? {
                 Some(value) => json.set(key, value),
                 None => drop(json.remove(key)),
             },

@@ -1,8 +1,13 @@
 //! Sort keys, for `order::compare_keys`. Each part is a small array, which leaves room for what sorts below null.
 
-use super::{failure, first_step};
 use crate::{
-    model::{json::Json, order::compare_keys, outcome::Rejection, path::Path},
+    expr::first_step,
+    model::{
+        json::Json,
+        order::compare_keys,
+        outcome::{Reason, Rejection},
+        path::Path,
+    },
     plan::{Dialect, Sort},
 };
 
@@ -32,7 +37,7 @@ fn first_key(cursors: &[Cursor<'_>], descending: &[bool]) -> Result<Json<'static
     let mut arrays = cursors.iter().filter_map(Cursor::array);
     let Some(items) = arrays.next() else { return Ok(Json::Array(cursors.iter().map(Cursor::part).collect())) };
     if arrays.any(|other| !std::ptr::eq(other, items)) {
-        return Err(failure("$sort cannot go by two arrays"));
+        return Err(Reason::QueryFailed.because("$sort cannot go by two arrays"));
     }
     let cursors = cursors.iter().map(|cursor| Ok((cursor, cursor.by_index()?))).collect::<Result<Vec<_>, _>>()?;
     let key_at = |element| {
@@ -77,7 +82,9 @@ impl<'j> Cursor<'j> {
         Ok(match (key.parse::<usize>().ok().and_then(|index| items.get(index)), rest) {
             (None, _) => None,
             _ if items.iter().any(|item| item.member(key).is_some()) => {
-                return Err(failure(format!("to $sort, {key} names both an element and a field of one")));
+                return Err(
+                    Reason::QueryFailed.because(format!("to $sort, {key} names both an element and a field of one"))
+                );
             }
             (Some(Json::Array(inner)), None) if inner.is_empty() => Some(Cursor::Found(None)),
             (item, None) => Some(Cursor::Found(item)),

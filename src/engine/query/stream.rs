@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::{holds, projection::project, sort::key_parts};
+use super::{projection::project, sort::key_parts};
 use crate::{
+    expr::Scope,
     model::{json::Json, outcome::Rejection},
     plan::Stage,
 };
@@ -35,7 +36,7 @@ pub fn stream(
     };
     let json = document.json;
     match stage {
-        Stage::Match(condition) if holds(condition, json, None) => stream(later, counts, document, out),
+        Stage::Match(condition) if condition.holds(&Scope::mongo(json)) => stream(later, counts, document, out),
         Stage::Limit(limit) if *count < *limit => {
             *count += 1;
             stream(later, counts, document, out)

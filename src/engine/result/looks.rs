@@ -13,7 +13,8 @@ pub fn looks_like_result(plan: &Aggregate, received_on: &str, message: &Json<'_>
     let output = &plan.output;
     output.topic.could_give(received_on).then_some(())?;
     let fields = if output.nest.is_some() { message } else { output.own_fields(message)? };
-    let has = |key: &str| fields.member(key).is_some();
+    let is_omitted = |key: &str| output.omit.iter().any(|path| path.as_str().rsplit('.').next() == Some(key));
+    let has = |key: &str| fields.member(key).is_some() || is_omitted(key);
     let has_all_fields = match (&output.nest, &plan.pipeline) {
         (Some(nest), _) => nest.levels[0].into.get(message).is_some(),
         (None, Some(_)) => true,

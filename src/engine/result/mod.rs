@@ -1,5 +1,6 @@
 //! From a closed window to results.
 
+mod formulas;
 mod looks;
 mod merge_state;
 mod nest;
@@ -11,7 +12,6 @@ use twox_hash::XxHash3_64;
 pub use self::{
     looks::looks_like_result,
     merge_state::MergeState,
-    publishing::publish,
     rows::{Held, Rows, group_row},
 };
 use super::{
@@ -20,7 +20,12 @@ use super::{
     group::{Key, Last},
 };
 use crate::{
-    model::{json::Json, period::Period, schedule::Schedule, time::Timestamp},
+    model::{
+        json::Json,
+        period::Period,
+        schedule::Schedule,
+        time::{Millis, Timestamp},
+    },
     plan::{Aggregate, Format, own},
 };
 
@@ -37,6 +42,18 @@ pub struct Span {
     pub is_open: bool,
     /// When it was cut short, if it was.
     pub cut_at: Option<Timestamp>,
+    /// How far these times are ahead of the gateway's clock, since a step back.
+    pub lead: Millis,
+}
+
+impl Span {
+    pub fn new(start: Timestamp, end: Timestamp, partial: bool) -> Self {
+        Span { start, end, partial, is_open: false, cut_at: None, lead: 0 }
+    }
+
+    pub fn elapsed(&self) -> Millis {
+        (self.cut_at.map_or(self.end, |time| time.min(self.end)) - self.start).max(0)
+    }
 }
 
 /// One group's share of a closed window or batch.
@@ -72,6 +89,8 @@ pub struct Shaper<'a> {
     span: Span,
     producer: u64,
     rows: Rows,
+    /// The row in hand has been published before.
+    is_revising: bool,
 }
 
 impl<'a> Shaper<'a> {
@@ -87,6 +106,7 @@ impl<'a> Shaper<'a> {
             span,
             producer: context.producer,
             rows: Rows::new(plan.max_groups, context.budget.limit()),
+            is_revising: false,
         }
     }
 
@@ -98,14 +118,20 @@ impl<'a> Shaper<'a> {
 
     pub fn take(&mut self, row: Row<'_>, context: &mut Context<'_>) {
         let (output, truncated) = (&self.plan.output, row.cell.is_truncated());
+        self.is_revising = row.revision > 0;
+        self.span.partial |= self.plan.pipeline.is_some() && row.cell.is_partial();
         let _ = match self.plan.pipeline.as_ref().map(|pipeline| pipeline.key.is_some()) {
-            None if output.stages.is_empty() && output.nest.is_none() => {
-                let topic = output.topic_for(row.key.field().is_some());
-                return publish(&self.result(row), topic, Some(row.key), self.span.end, context);
-            }
             None => {
-                let mut held = Held::new(&self.result(row), None, false);
-                held.has_field = row.key.field().is_some();
+                let has_field = row.key.field().is_some();
+                let Some(result) = self.conclude(self.result(row), context.unseen_in_results) else {
+                    return self.pass_on(None, Some(row.key), context);
+                };
+                if output.stages.is_empty() && output.nest.is_none() {
+                    return self.publish(&result, output.topic_for(has_field), Some(row.key), context);
+                }
+                let mut held = Held::new(&result, None, false);
+                held.has_field = has_field;
+                drop(result);
                 self.rows.push(held)
             }
             Some(true) => {
@@ -126,23 +152,37 @@ impl<'a> Shaper<'a> {
         let output = &self.plan.output;
         self.rows.run(output);
         self.rows.rejections.drain(..).for_each(|rejection| context.report(rejection.into()));
+        if self.plan.pipeline.is_some() {
+            let held = std::mem::take(&mut self.rows.held);
+            let is_empty = held.is_empty();
+            self.rows.held = held.iter().filter_map(|held| self.concluded_row(held, context)).collect();
+            if is_empty && even_if_none {
+                let result =
+                    self.conclude(self.stamped(Json::object(), self.rows.truncated), context.unseen_in_results);
+                return result.iter().for_each(|result| self.publish(result, &output.topic, None, context));
+            }
+        }
         let complete = |held| self.completed(held);
         match &output.nest {
-            _ if self.rows.held.is_empty() && even_if_none => {
-                publish(&self.stamped(Json::object(), self.rows.truncated), &output.topic, None, self.span.end, context)
-            }
             Some(nest) => nest::arrange(
                 nest,
                 output,
                 &self.rows.held,
                 complete,
                 |message| self.stamp_nest(message),
-                |message| publish(message, &output.topic, None, self.span.end, context),
+                |message| self.publish(message, &output.topic, None, context),
             ),
-            None => self.rows.held.iter().for_each(|held| {
-                publish(&complete(held), output.topic_for(held.has_field), None, self.span.end, context)
-            }),
+            None => self
+                .rows
+                .held
+                .iter()
+                .for_each(|held| self.publish(&complete(held), output.topic_for(held.has_field), None, context)),
         }
+    }
+
+    fn concluded_row(&self, held: &Held, context: &mut Context<'_>) -> Option<Held> {
+        let result = self.stamped(held.json(), held.truncated || self.rows.truncated);
+        Some(Held::new(&self.conclude(result, context.unseen_in_results)?, None, false))
     }
 
     /// A pipeline's row as a result.
@@ -161,11 +201,8 @@ impl<'a> Shaper<'a> {
     }
 
     fn completed<'r>(&'r self, held: &'r Held) -> Json<'r> {
-        let (mut row, truncated) = (held.json(), held.truncated || self.rows.truncated);
-        if self.plan.pipeline.is_some() {
-            return self.stamped(row, truncated);
-        }
-        if truncated {
+        let mut row = held.json();
+        if self.plan.pipeline.is_none() && (held.truncated || self.rows.truncated) {
             self.plan.output.own_fields_mut(&mut row).set(own::TRUNCATED, Json::Bool(true));
         }
         row
@@ -187,7 +224,7 @@ impl<'a> Shaper<'a> {
             None => with_kept(identity, kept),
         };
         let fields = self.plan.output.own_fields_mut(&mut result);
-        self.calculator.write(row.cell, fields);
+        self.calculator.write(row.cell, self.span.elapsed(), fields);
         for (flag, _) in [(own::STALE, row.cell.is_stale()), (own::GAP, row.gap)].into_iter().filter(|(_, it)| *it) {
             fields.set(flag, Json::Bool(true));
         }

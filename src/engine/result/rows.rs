@@ -7,11 +7,11 @@ use crate::{
         budget::Budget,
         calculator::{Calculator, Cell, Subject},
         group::GroupId,
-        query::{Document, Flow, evaluate, key_parts, stream},
+        query::{Document, Flow, key_parts, stream},
     },
+    expr::{Conventions, Scope},
     model::{
         json::Json,
-        numbers::Numbers,
         order::{compare_keys, identity},
         outcome::Rejection,
     },
@@ -46,7 +46,8 @@ impl Held {
 /// The row that `$group` gives for one key.
 pub fn group_row<'a>(id: Json<'a>, calculator: &'a Calculator, cell: &Cell) -> Json<'a> {
     let mut row = Json::Object(vec![("_id".into(), id)]);
-    calculator.write(cell, &mut row);
+    calculator.write(cell, 0, &mut row);
+    calculator.round(&mut row);
     row
 }
 
@@ -117,13 +118,13 @@ impl Rows {
     }
 
     fn group(&mut self, rows: &[Held], grouping: &Grouping) {
-        let calculator = Calculator::new(&grouping.calculation, &Numbers::default(), &[]);
+        let calculator = Calculator::new(&grouping.calculation, Conventions::plain().clone(), &[]);
         let mut groups: BTreeMap<String, (Json<'static>, Cell, bool)> = BTreeMap::new();
         let mut room = Budget::new(self.room.limit());
         for row in rows {
             let json = row.json();
             let mut add = || {
-                let id = evaluate(&grouping.key, &json)?.unwrap_or_default();
+                let id = grouping.key.evaluate(&Scope::mongo(&json))?.unwrap_or_default();
                 let inputs = calculator.inputs(Subject::message(&json))?;
                 let (_, cell, truncated) =
                     groups.entry(identity(&id)).or_insert_with(|| (id.owned(), calculator.empty().clone(), false));

@@ -1,5 +1,6 @@
 //! The engine's behaviour, driven with a clock of our own.
 
+mod chains;
 mod clocks;
 mod continuous;
 mod edits;
@@ -127,9 +128,11 @@ impl Bench {
     pub fn store_and_restore(&mut self, plan: &Plan) {
         let mut engine = Engine::new(plan, 0);
         engine.restore_clock(self.engine.stored_clock()).unwrap();
-        let mut bytes = Vec::new();
-        self.engine.save_aggregate(0, &mut bytes).unwrap();
-        engine.load_aggregate(0, &mut std::io::Cursor::new(bytes)).unwrap();
+        for index in 0..plan.aggregates.len() {
+            let mut bytes = Vec::new();
+            self.engine.save_aggregate(index, &mut bytes).unwrap();
+            engine.load_aggregate(index, &mut std::io::Cursor::new(bytes)).unwrap();
+        }
         assert_eq!(engine.used_bytes(), self.engine.used_bytes());
         self.engine = engine;
     }

@@ -13,7 +13,7 @@ const CHANGES: [(&str, [i64; 2]); 5] = [
     ("Australia/Lord_Howe", [25, 207]),
     // These skip midnight. The first repeats the hour before it, and the second midnight itself.
     ("America/Santiago", [26, 180]),
-    ("America/Havana", [-2, 236]),
+    ("America/Havana", [-366, -128]),
     ("America/St_Johns", [-2, 236]),
 ];
 
@@ -85,7 +85,7 @@ fn a_bound_that_is_skipped_is_the_jump_and_one_that_is_repeated_is_the_first() {
     assert_eq!(bounds(berlin, "2026-03-29T01:00:00Z"), "2026-03-29T03:00+02:00 2026-03-30T02:30+02:00");
     assert_eq!(bounds(berlin, "2026-10-25T01:15:00Z"), "2026-10-25T02:30+02:00 2026-10-26T02:30+01:00");
     let havana = "period = 'month'\ntimezone = 'America/Havana'";
-    assert_eq!(bounds(havana, "2026-11-01T05:30:00Z"), "2026-11-01T00:00-04:00 2026-12-01T00:00-05:00");
+    assert_eq!(bounds(havana, "2020-11-01T05:30:00Z"), "2020-11-01T00:00-04:00 2020-12-01T00:00-05:00");
 }
 
 #[test]

@@ -36,9 +36,9 @@ impl Listener for Batch {
         Timestamp::MIN
     }
 
-    fn take(&mut self, change: Change, context: &mut Context<'_>) {
-        if let Effect::Rise(rise) = change.effect {
-            context.calculator.add_rise(&mut self.cell, change.track, rise.amount);
+    fn take(&mut self, change: Change<'_>, context: &mut Context<'_>) {
+        if let Effect::Rise(rise, way) = change.effect {
+            context.calculator.add_rise(&mut self.cell, (change.track, way), rise.amount, context.budget);
         }
     }
 }
@@ -97,7 +97,7 @@ impl Batches {
         let Group { key, tracks, state: batch, .. } = &mut self.groups[id];
         tracks.seal();
         let partial = std::mem::take(&mut batch.partial) || partial;
-        let span = Span { start: batch.first_time, end: batch.last_time, partial, is_open: false, cut_at: None };
+        let span = Span::new(batch.first_time, batch.last_time, partial);
         let row = Row::new(key, &batch.cell, &batch.last);
         Shaper::new(span, context).take(row, context);
         context.budget.release(std::mem::take(&mut batch.cell).gathered());
@@ -138,7 +138,8 @@ impl Window for Batches {
         };
         self.set_back.observe(sample.time, self.gateway_time, self.max_ahead);
         let Group { last_seen, tracks, state: batch, .. } = &mut self.groups[id];
-        if matches!(sample.content, Content::Inputs(inputs) if tracks.is_repeat(inputs, sample.time, context)) {
+        let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
+        if tracks.is_repeat(inputs, sample.time, context) {
             return Ok(Added::Repeat);
         }
         *last_seen = self.gateway_time;
@@ -148,10 +149,10 @@ impl Window for Batches {
         }
         batch.samples += 1;
         batch.last_time = sample.time;
-        sample.add_to(&mut batch.cell, &mut batch.last, context);
-        if let Content::Inputs(inputs) = sample.content {
-            tracks.add(inputs, sample.time, 0, context, batch);
-        }
+        let recalled = tracks.recall(inputs, sample.time, context.calculator);
+        let whole = recalled.as_ref().map_or(sample, |inputs| Sample { content: Content::Inputs(inputs), ..sample });
+        whole.add_to(&mut batch.cell, &mut batch.last, context);
+        tracks.add(inputs, sample.time, 0, context, batch);
         if batch.samples >= self.size {
             self.publish(id, false, context);
         }

@@ -147,6 +147,8 @@ pub struct Sample<'a> {
     pub content: Content<'a>,
     /// What the result is to say about the message, as `last::describe` wrote it.
     pub about: &'a [u8],
+    /// Of a source's result: what a revision of it will come with too.
+    pub origin: u64,
 }
 
 #[derive(Clone, Copy)]

@@ -11,5 +11,5 @@ mod time;
 pub use self::{
     collector::Collector,
     interface::{Added, Closing, Content, Event, Reference, Sample, Window},
-    time::Contributions,
+    time::{Contributions, TimeWindows},
 };

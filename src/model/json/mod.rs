@@ -31,6 +31,29 @@ impl<'a> Json<'a> {
         Number::from_f64(value).map_or(Json::Null, Json::Number)
     }
 
+    /// As [`Json::float`], but a whole number is spelt `5`, and not `5.0`.
+    pub fn simplest(value: f64) -> Self {
+        const LAST_EXACT: f64 = (1_u64 << 53) as f64;
+        if value.abs() <= LAST_EXACT && value as i64 as f64 == value {
+            Json::whole(value as i64)
+        } else {
+            Json::float(value)
+        }
+    }
+
+    /// The same value, with a whole number spelt as one.
+    pub fn simplified(self) -> Self {
+        match &self {
+            Json::Number(number) if number.is_f64() => number.as_f64().map_or(Json::Null, Json::simplest),
+            _ => self,
+        }
+    }
+
+    /// By way of text, so that a sensor's 21.1 does not become 21.100000381469727.
+    pub fn single(value: f32) -> Self {
+        value.to_string().parse().map_or(Json::Null, Json::float)
+    }
+
     pub fn whole(number: impl Into<Number>) -> Self {
         Json::Number(number.into())
     }
@@ -89,6 +112,14 @@ impl<'a> Json<'a> {
                 Json::Object(entries.iter().map(|(key, value)| (copy(key), value.map_text(copy))).collect())
             }
         }
+    }
+
+    /// As [`Json::borrowed`], with room for `more` properties.
+    pub fn with_room(&self, more: usize) -> Json<'_> {
+        let Json::Object(entries) = self else { return self.borrowed() };
+        let mut copy = Vec::with_capacity(entries.len() + more);
+        copy.extend(entries.iter().map(|(key, value)| (Cow::Borrowed(&**key), value.borrowed())));
+        Json::Object(copy)
     }
 
     /// For a log line or an error.
@@ -159,6 +190,14 @@ impl<'a> Json<'a> {
             Json::Number(number) => Some(Cow::Owned(number.to_string())),
             Json::Bool(flag) => Some(Cow::Borrowed(if *flag { "true" } else { "false" })),
             Json::Null | Json::Array(_) | Json::Object(_) => None,
+        }
+    }
+
+    /// As [`Json::scalar_text`], with a whole number spelt as one.
+    pub fn plain_text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Json::Number(_) => Some(self.clone().simplified().to_string().into()),
+            _ => self.scalar_text(),
         }
     }
 

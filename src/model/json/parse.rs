@@ -17,6 +17,11 @@ const MAX_OWN_DEPTH: usize = 120;
 const USUAL_KEYS: usize = 8;
 
 impl<'a> Json<'a> {
+    /// An object. Of a key that repeats, the last value counts.
+    pub fn with_entries(entries: Entries<'a>) -> Self {
+        Json::Object(last_of_each_key(entries))
+    }
+
     /// An error of category `Data` means that the text is nested too deeply.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         Json::parse_within(text, MAX_DEPTH)
@@ -123,7 +128,7 @@ impl<'de> Visitor<'de> for Level {
             }
             entries.push((key, value));
         }
-        Ok(Json::Object(last_of_each_key(entries)))
+        Ok(Json::with_entries(entries))
     }
 }
 

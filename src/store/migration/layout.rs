@@ -16,7 +16,7 @@ pub fn of(plan: &Aggregate) -> Layout {
         let variant = ["end", "list"].contains(&kind).then_some(field.statistic.name);
         let accumulator = position(&mut accumulators, (kind, variant, value, order));
         let track = ["area", "rises"].contains(&kind).then(|| position(&mut tracks, accumulator));
-        layout.fields.push(Place { accumulator, value, order, track });
+        layout.fields.push(Place { accumulator, value, order, track, ..Place::default() });
     }
     layout.kinds = accumulators.into_iter().map(|(kind, ..)| kind.into()).collect();
     layout.kinds.extend((plan.reading.format == Format::Mergeable).then(|| "origins".into()));

@@ -48,7 +48,7 @@ impl Converter<'_> {
             pulse,
             ..new::Lane::default()
         };
-        self.out.put(&new::Windows { timeline, lanes: vec![lane], additions: Vec::new() })?;
+        self.out.put(&new::Windows { timeline, lanes: vec![lane], additions: Vec::new(), ledgers_lack_until: None })?;
         self.out.room().map(|room| room.append(&mut groups))
     }
 
@@ -117,11 +117,16 @@ impl Converter<'_> {
     }
 
     fn track(&self, old::Track { waiting, open_from, hold, counter, .. }: old::Track) -> new::Track {
-        new::Track { waiting, open_from, hold: hold.map(|hold| self.hold(hold)), counter }
+        new::Track { waiting, open_from, hold: hold.map(|hold| self.hold(hold)), counter, previous: None, gate: None }
     }
 
     fn hold(&self, (since, value): old::Hold) -> new::Hold {
-        new::Hold { since, until: self.plan.calculation.max_hold.map_or(i64::MAX, |most| since + most), value }
+        new::Hold {
+            since,
+            until: self.plan.calculation.max_hold.map_or(i64::MAX, |most| since + most),
+            value,
+            way: new::Way::Whole,
+        }
     }
 }
 

@@ -104,6 +104,11 @@ impl Counter {
         self.baseline.map(|reading| reading.time)
     }
 
+    /// The time of a high reading that waits for the next.
+    pub fn doubted_at(&self) -> Option<Timestamp> {
+        if let Doubt::High { at, .. } = self.doubt { Some(at.time) } else { None }
+    }
+
     pub fn shift_time(&mut self, step: Millis) {
         self.baseline.iter_mut().for_each(|reading| reading.time += step);
         if let Doubt::Fallen(at) | Doubt::High { at, .. } = &mut self.doubt {

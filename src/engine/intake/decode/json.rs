@@ -1,13 +1,15 @@
-//! JSON as devices write it: with NUL bytes after it, `nan` inside it, or as a bare number or word.
+//! JSON as devices write it: with NUL bytes after it, slips inside it, or as a bare number or word.
 
 use std::{cell::OnceCell, ops::ControlFlow};
 
-use super::{Document, Visit, unreadable};
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use super::{Document, Visit, repair::repair, too_deep, unreadable};
 use crate::{
     model::{
-        json::{Json, MAX_DEPTH},
-        outcome::{Ignored, Outcome, Reason},
-        text::{excerpt, payload_text},
+        json::Json,
+        outcome::{Ignored, Outcome},
+        text::{excerpt, payload_text, trim_payload},
     },
     plan::Reading,
 };
@@ -15,14 +17,21 @@ use crate::{
 pub struct Parsed<'a> {
     pub json: Json<'a>,
     text: &'a str,
-    /// Several bare words, which are a value only if `value_map` has them.
+    /// Several bare words, which are a value only if `value_map` has them or a formula reads them.
     is_phrase: bool,
 }
 
 pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Parsed<'a>, Outcome> {
-    let mut text = payload_text(bytes).map_err(|error| {
-        unreadable(format!("not UTF-8 from byte {} on; it may be binary, UTF-16 or ANSI", error.valid_up_to()))
-    })?;
+    let mut text = match payload_text(bytes) {
+        Ok(text) => text,
+        Err(error) => {
+            let text = repaired.get_or_init(|| repair(trim_payload(&String::from_utf8_lossy(bytes))));
+            let json = Json::parse(text).ok().filter(|_| text.starts_with(['{', '['])).ok_or_else(|| {
+                unreadable(format!("not UTF-8 from byte {} on; it may be binary, UTF-16 or ANSI", error.valid_up_to()))
+            })?;
+            return Ok(Parsed { json, text, is_phrase: false });
+        }
+    };
     if text.is_empty() {
         return Err(Outcome::Ignored(Ignored::Empty));
     }
@@ -32,27 +41,32 @@ pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Pars
         return Ok(Parsed { json: Json::text(text), text, is_phrase });
     }
     if parsed.as_ref().is_err_and(|error| !error.is_data()) {
-        text = repaired.get_or_init(|| with_null_for_non_numbers(text));
+        text = repaired.get_or_init(|| repair(text));
         parsed = Json::parse(text);
     }
     match parsed {
         Ok(json) => Ok(Parsed { json, text, is_phrase: false }),
-        Err(error) if error.is_data() => Err(Reason::TooDeep.because(format!("more than {MAX_DEPTH} levels")).into()),
+        Err(error) if error.is_data() => Err(too_deep().into()),
         Err(error) => Err(unreadable(format!("not JSON ({error}): {}", excerpt(text))).into()),
     }
 }
 
 impl Parsed<'_> {
     pub fn messages(&self, reading: &Reading, visit: Visit<'_>) -> ControlFlow<()> {
-        match &self.json {
-            json @ Json::Object(_) => visit(Ok(Document { text: Some(self.text), ..Document::new(json) })),
-            Json::Array(items) if items.is_empty() => visit(Err(Outcome::Ignored(Ignored::Empty))),
-            Json::Array(items) => items.iter().try_for_each(|item| as_message(item, visit)),
-            _ if self.is_phrase && reading.numbers.word(self.text).is_none() => {
-                visit(Err(unreadable(format!("not JSON, a number or a word: {}", excerpt(self.text))).into()))
-            }
-            scalar => as_message(scalar, &mut |message| visit(message.map(|it| Document { is_bare: true, ..it }))),
+        if self.is_phrase && !reading.decoding.reads_phrases && reading.numbers.word(self.text).is_none() {
+            return visit(Err(unreadable(format!("not JSON, a number or a word: {}", excerpt(self.text))).into()));
         }
+        messages(&self.json, Some(self.text), visit)
+    }
+}
+
+/// The messages in a payload that stands for `json`. `text` parses to it.
+pub fn messages(json: &Json<'_>, text: Option<&str>, visit: Visit<'_>) -> ControlFlow<()> {
+    match json {
+        Json::Object(_) => visit(Ok(Document { text, ..Document::new(json) })),
+        Json::Array(items) if items.is_empty() => visit(Err(Outcome::Ignored(Ignored::Empty))),
+        Json::Array(items) => items.iter().try_for_each(|item| as_message(item, visit)),
+        scalar => as_message(scalar, &mut |message| visit(message.map(|it| Document { is_bare: true, ..it }))),
     }
 }
 
@@ -63,36 +77,16 @@ fn as_message(json: &Json<'_>, visit: Visit<'_>) -> ControlFlow<()> {
     }
 }
 
-/// Replaces `nan`, `inf`, `Infinity` and numbers too large to hold, wherever they stand outside quotes.
-fn with_null_for_non_numbers(text: &str) -> String {
-    let is_in_token = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.');
-    let (mut repaired, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(first) = rest.chars().next() {
-        let mut escaped = false;
-        let ends_quote = |c| {
-            !std::mem::replace(&mut escaped, false) && {
-                escaped = c == '\\';
-                c == '"'
-            }
-        };
-        let length = match first {
-            '"' => rest[1..].find(ends_quote).map_or(rest.len(), |at| at + 2),
-            _ if is_in_token(first) => rest.find(|c| !is_in_token(c)).unwrap_or(rest.len()),
-            _ => first.len_utf8(),
-        };
-        let token;
-        (token, rest) = rest.split_at(length);
-        repaired += if token.parse().is_ok_and(|number: f64| !number.is_finite()) { "null" } else { token };
-    }
-    repaired
+/// What stands for bytes, which JSON does not have.
+pub fn of_bytes(bytes: &[u8]) -> Json<'static> {
+    Json::text(BASE64_STANDARD.encode(bytes))
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_bare_non_numbers_become_null() {
-        let text = r#"{"nan":-nan,"a\"nan\\":[+Infinity,inf,NaN,1e999,1e9,true],"é":"inf"}"#;
-        let repaired = r#"{"nan":null,"a\"nan\\":[null,null,null,null,1e9,true],"é":"inf"}"#;
-        assert_eq!(super::with_null_for_non_numbers(text), repaired);
-    }
+/// What stands for a map whose keys need not be texts.
+pub fn of_map<'a>(pairs: Vec<(Json<'a>, Json<'a>)>) -> Json<'a> {
+    let entry = |(key, value): (Json<'a>, _)| match key {
+        Json::Text(text) => (text, value),
+        other => (other.to_string().into(), value),
+    };
+    Json::with_entries(pairs.into_iter().map(entry).collect())
 }

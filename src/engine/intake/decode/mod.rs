@@ -1,24 +1,32 @@
 //! From a payload's bytes to the messages in it.
 
+mod binary;
+mod cbor;
+mod influx;
 mod json;
+mod msgpack;
+mod repair;
 mod senml;
 pub mod sparkplug;
+mod text;
 mod unwind;
+mod zip;
 
-use std::{cell::OnceCell, ops::ControlFlow};
+use std::{cell::OnceCell, io::Read, ops::ControlFlow};
 
 use bytesize::ByteSize;
+use flate2::bufread::MultiGzDecoder;
 
 use self::json::Parsed;
-pub use self::unwind::unwind;
+pub use self::{unwind::unwind, zip::zip};
 use crate::{
     model::{
-        json::Json,
+        json::{Json, MAX_DEPTH},
         message::Payload,
         outcome::{Ignored, Outcome, Reason, Rejection},
         time::Timestamp,
     },
-    plan::Reading,
+    plan::{Format, Reading},
 };
 
 /// One message: always an object.
@@ -48,12 +56,13 @@ pub struct Decoder<'a> {
     max_bytes: u64,
     repaired: &'a OnceCell<String>,
     parsed: OnceCell<Result<Parsed<'a>, Outcome>>,
+    unpacked: OnceCell<Result<Vec<u8>, Outcome>>,
 }
 
 impl<'a> Decoder<'a> {
     /// `repaired` is room for a mended copy of the payload.
     pub fn new(payload: Payload<'a>, max_bytes: u64, repaired: &'a OnceCell<String>) -> Self {
-        Decoder { payload, max_bytes, repaired, parsed: OnceCell::new() }
+        Decoder { payload, max_bytes, repaired, parsed: OnceCell::new(), unpacked: OnceCell::new() }
     }
 
     pub fn bytes(&self) -> Result<&'a [u8], Outcome> {
@@ -66,19 +75,38 @@ impl<'a> Decoder<'a> {
         Err(Reason::TooLarge.because(format!("{size} bytes, and max_payload is {}", ByteSize(self.max_bytes))).into())
     }
 
-    pub fn json(&self, reading: &Reading, visit: Visit<'_>) -> ControlFlow<()> {
-        match self.parsed() {
-            Ok(parsed) => parsed.messages(reading, visit),
-            Err(outcome) => visit(Err(outcome.clone())),
-        }
+    /// For the payload that this one holds in gzip. No more is unpacked than the size limit allows.
+    pub fn unpacked<'u>(&'u self, repaired: &'u OnceCell<String>) -> Result<Decoder<'u>, Outcome> {
+        let unpacked = self.unpacked.get_or_init(|| {
+            let mut bytes = Vec::new();
+            let read = MultiGzDecoder::new(self.bytes()?).take(self.max_bytes + 1).read_to_end(&mut bytes);
+            read.map_err(|error| unreadable(format!("not gzip: {error}")))?;
+            if bytes.len() as u64 > self.max_bytes {
+                let detail = format!("it unpacks to more than max_payload, which is {}", ByteSize(self.max_bytes));
+                return Err(Reason::TooLarge.because(detail).into());
+            }
+            Ok(bytes)
+        });
+        Ok(Decoder::new(Payload::Bytes(unpacked.as_ref().map_err(Outcome::clone)?), self.max_bytes, repaired))
     }
 
-    /// Relative times count from `now`.
-    pub fn senml(&self, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
-        match self.parsed() {
-            Ok(parsed) => senml::messages(&parsed.json, now, visit),
-            Err(outcome) => visit(Err(outcome.clone())),
-        }
+    /// In any format but Sparkplug, which needs its births. Relative times count from `now`.
+    pub fn messages(&self, reading: &Reading, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
+        self.try_messages(reading, now, visit).unwrap_or_else(|outcome| visit(Err(outcome)))
+    }
+
+    /// An error is what became of the payload as a whole.
+    fn try_messages(&self, reading: &Reading, now: Timestamp, visit: Visit<'_>) -> Result<ControlFlow<()>, Outcome> {
+        let (decoding, parsed) = (&reading.decoding, || self.parsed().as_ref().map_err(Outcome::clone));
+        Ok(match reading.format {
+            Format::Json | Format::Mergeable | Format::Sparkplug => parsed()?.messages(reading, visit),
+            Format::Senml => senml::messages(&parsed()?.json, decoding, now, visit),
+            Format::Text => text::messages(self.bytes()?, decoding.pattern.as_ref(), visit),
+            Format::Influx => influx::messages(self.bytes()?, visit),
+            Format::Msgpack => json::messages(&msgpack::parse(self.bytes()?)?, None, visit),
+            Format::Cbor => json::messages(&cbor::parse(self.bytes()?)?, None, visit),
+            Format::Binary => visit(Ok(Document::new(&binary::read(self.bytes()?, &decoding.layout)?))),
+        })
     }
 
     fn parsed(&self) -> &Result<Parsed<'a>, Outcome> {
@@ -93,4 +121,8 @@ pub fn read_payload(bytes: &[u8]) -> Option<Json<'static>> {
 
 fn unreadable(detail: impl Into<String>) -> Rejection {
     Reason::Unreadable.because(detail)
+}
+
+fn too_deep() -> Rejection {
+    Reason::TooDeep.because(format!("more than {MAX_DEPTH} levels"))
 }

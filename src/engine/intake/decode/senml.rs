@@ -3,11 +3,14 @@
 use std::ops::ControlFlow;
 
 use super::{Document, Visit, unreadable};
-use crate::model::{
-    json::Json,
-    outcome::{Ignored, Outcome, Reason, Rejection},
-    text::Quoted,
-    time::{SECOND, Timestamp},
+use crate::{
+    model::{
+        json::Json,
+        outcome::{Ignored, Outcome, Reason, Rejection},
+        text::Quoted,
+        time::{SECOND, Timestamp},
+    },
+    plan::Decoding,
 };
 
 /// A time below this is relative to now (section 4.5.3).
@@ -25,9 +28,10 @@ struct Base<'a> {
     unit: Option<&'a str>,
     time: f64,
     value: f64,
+    sum: f64,
 }
 
-pub fn messages(pack: &Json<'_>, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
+pub fn messages(pack: &Json<'_>, decoding: &Decoding, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
     // Some devices send a single record without its array.
     let records = if let Json::Array(records) = pack { records } else { std::slice::from_ref(pack) };
     // One wrong base field would spoil the records after it, so a pack is taken or rejected whole.
@@ -43,7 +47,8 @@ pub fn messages(pack: &Json<'_>, now: Timestamp, visit: Visit<'_>) -> ControlFlo
         base.unit = text(record, "bu").or(base.unit);
         base.time = number(record, "bt").unwrap_or(base.time);
         base.value = number(record, "bv").unwrap_or(base.value);
-        match resolve(record, &base, now) {
+        base.sum = number(record, "bs").unwrap_or(base.sum);
+        match resolve(record, &base, decoding, now) {
             Ok(message) => visit(Ok(Document::new(&message))),
             Err(outcome) => visit(Err(outcome)),
         }
@@ -71,17 +76,33 @@ fn check(record: &Json<'_>) -> Result<(), Rejection> {
     Ok(())
 }
 
-fn resolve<'a>(record: &'a Json<'a>, base: &Base<'a>, now: Timestamp) -> Result<Json<'a>, Outcome> {
+fn resolve<'a>(
+    record: &'a Json<'a>,
+    base: &Base<'a>,
+    decoding: &Decoding,
+    now: Timestamp,
+) -> Result<Json<'a>, Outcome> {
+    let based = |own: &Json<'a>, base: f64| match own.as_f64() {
+        Some(number) if base != 0.0 => Json::float(base + number),
+        _ => own.clone(),
+    };
+    let sum =
+        record.member("s").filter(|sum| decoding.reads_sum && sum.as_f64().is_some()).map(|it| based(it, base.sum));
     let value = match (record.member("v"), record.member("vb")) {
-        (Some(Json::Number(value)), _) if base.value != 0.0 => Json::float(base.value + value.as_f64().unwrap_or(0.0)),
-        (Some(value @ Json::Number(_)), _) | (_, Some(value @ Json::Bool(_))) => value.clone(),
-        (None | Some(Json::Null), None | Some(Json::Null)) => return Err(Outcome::Ignored(Ignored::NoReading)),
+        (Some(value @ Json::Number(_)), _) => Some(based(value, base.value)),
+        (_, Some(value @ Json::Bool(_))) => Some(value.clone()),
+        (None | Some(Json::Null), None | Some(Json::Null)) => {
+            text(record, "vs").filter(|_| decoding.has_text_readings).map(Json::text)
+        }
         _ => {
             return Err(Reason::BadValue
                 .because(format!("SenML needs a number in \"v\" or a boolean in \"vb\": {}", record.excerpt()))
                 .into());
         }
     };
+    if value.is_none() && sum.is_none() {
+        return Err(Outcome::Ignored(Ignored::NoReading));
+    }
     let name = [base.name, text(record, "n").unwrap_or_default()].concat();
     if name.is_empty() {
         return Err(unreadable("not SenML: a record has neither \"n\" nor \"bn\"").into());
@@ -89,12 +110,10 @@ fn resolve<'a>(record: &'a Json<'a>, base: &Base<'a>, now: Timestamp) -> Result<
     let time = base.time + number(record, "t").unwrap_or(0.0);
     let time = if time < FIRST_ABSOLUTE_TIME { now as f64 / SECOND as f64 + time } else { time };
     let time = if time.fract() == 0.0 { Json::whole(time as i64) } else { Json::float(time) };
-    let mut message =
-        Json::Object(vec![("name".into(), Json::text(name)), ("value".into(), value), ("time".into(), time)]);
-    if let Some(unit) = text(record, "u").or(base.unit) {
-        message.set("unit", Json::text(unit));
-    }
-    Ok(message)
+    let unit = text(record, "u").or(base.unit).map(Json::text);
+    let properties =
+        [("name", Some(Json::text(name))), ("value", value), ("time", Some(time)), ("unit", unit), ("sum", sum)];
+    Ok(Json::Object(properties.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()))
 }
 
 fn text<'a>(record: &'a Json<'_>, label: &str) -> Option<&'a str> {

@@ -28,8 +28,7 @@ pub fn read(
     let (path, near) = (plan.path.as_str(), reference.newest.unwrap_or(gateway));
     let missing = || Reason::NoTime.because(super::lacks(&Quoted(path).to_string(), message));
     let found = plan.path.get(message).ok_or_else(missing)?;
-    let by_pattern = plan.format.as_ref().and_then(|format| format.parse(found.scalar_text()?.trim()));
-    let time = by_pattern.or_else(|| time_text::parse(found)).and_then(|time| time.resolve(zone, near));
+    let time = time_text::read(found, plan.format.as_ref()).and_then(|time| time.resolve(zone, near));
     let time = time.ok_or_else(|| {
         let fault = if plan.format.is_some() { "does not fit time_format" } else { "needs a time_format" };
         Reason::NoTime.because(format!("{}, which is no time or {fault}", super::is(path, found)))

@@ -9,9 +9,9 @@ use crate::{
     engine::{
         context::Context,
         group::{GroupId, Groups, Key},
-        result::{self, Held, Row, Rows, Shaper, Span, group_row},
+        result::{Held, Row, Rows, Shaper, Span, group_row},
     },
-    model::{json::Json, order::identity, time::Timestamp},
+    model::{json::Json, order::identity},
     plan::{Stage, own},
 };
 
@@ -31,7 +31,7 @@ pub fn publish(
     groups.sort(&mut touched);
     let mut shaper = Shaper::new(span, context);
     if context.plan.pipeline.is_some() {
-        publish_rows(groups, &touched, &shaper, span.end, context);
+        publish_rows(groups, &touched, &shaper, context);
     } else {
         for &id in &touched {
             let partial = groups[id].state.is_partial() || is_new(&groups[id].key);
@@ -60,20 +60,18 @@ fn publish_group(
     let group = &mut groups[id];
     let cell = group.state.summary(context.calculator);
     let mut fields = Json::object();
-    context.calculator.write(&cell, &mut fields);
+    context.calculator.write(&cell, 0, &mut fields);
+    // Formulas see a change that `decimals` hides.
+    if !context.plan.output.has_formulas() {
+        context.calculator.round(&mut fields);
+    }
     let present = fingerprint(&fields, cell.is_truncated(), partial).filter(|_| !group.state.is_empty());
     if std::mem::replace(&mut group.state.published, present) != present {
         shaper.take(Row { partial, ..Row::new(&group.key, &cell, &group.state.last) }, context);
     }
 }
 
-fn publish_rows(
-    groups: &mut Groups<Members>,
-    touched: &[GroupId],
-    shaper: &Shaper<'_>,
-    time: Timestamp,
-    context: &mut Context<'_>,
-) {
+fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shaper<'_>, context: &mut Context<'_>) {
     // A row left out for want of room would read as deleted, and rows are no larger than the members that they list.
     let mut rows = Rows::new(u64::MAX, u64::MAX);
     for &id in touched {
@@ -103,8 +101,11 @@ fn publish_rows(
             let deleted = || {
                 Json::Object(vec![("_id".into(), group.state.last.group_id()), (own::DELETED.into(), Json::Bool(true))])
             };
-            let row = shaper.stamped(row.unwrap_or_else(deleted), truncated);
-            result::publish(&row, &context.plan.output.topic, Some(&group.key), time, context);
+            let result = match row {
+                Some(row) => shaper.conclude(shaper.stamped(row, truncated), context.unseen_in_results),
+                None => Some(shaper.stamped(deleted(), truncated)),
+            };
+            result.iter().for_each(|row| shaper.publish(row, &context.plan.output.topic, Some(&group.key), context));
         }
     }
 }

@@ -179,7 +179,7 @@ impl Window for Records {
         let (oldest, end) = (self.oldest_update(), due.map_or(time, |due| due.end));
         self.due = None;
         let partial = self.early_close.is_some_and(|(_, cut_short)| cut_short) || due.is_some_and(|due| due.partial);
-        let span = Span { start: self.schedule.start_before(end), end, partial, is_open: false, cut_at: None };
+        let span = Span::new(self.schedule.start_before(end), end, partial);
         let is_new = |key: &Key| self.additions.concern(key, oldest);
         changes::publish(&mut self.groups, std::mem::take(&mut self.changed), span, is_new, context);
     }

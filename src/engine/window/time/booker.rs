@@ -33,7 +33,7 @@ impl Listener for Booker<'_> {
         self.lanes.iter_mut().map(start).fold(Timestamp::MIN, Timestamp::max)
     }
 
-    fn take(&mut self, change: Change, context: &mut Context<'_>) {
+    fn take(&mut self, change: Change<'_>, context: &mut Context<'_>) {
         self.lanes.iter_mut().for_each(|lane| lane.book(self.id, change, (self.timeline, self.as_of), context));
     }
 }

@@ -6,6 +6,7 @@
 use super::calendar::Bounds;
 use crate::{
     engine::{
+        budget::Budget,
         calculator::{Calculator, Carry, Cell},
         group::{Hold, Tracks},
     },
@@ -21,7 +22,7 @@ pub struct Running<'a> {
 }
 
 /// One whose next sample came `at` this time.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct EndedHold {
     track: usize,
     hold: Hold,
@@ -46,17 +47,19 @@ impl Holding {
         (before, after): (Option<Hold>, Hold),
         cell: &mut Cell,
         is_in_pane: impl FnOnce(Timestamp) -> bool,
-        calculator: &Calculator,
+        (calculator, budget): (&Calculator, &mut Budget),
     ) {
+        let mut add =
+            |hold: &Hold, from, to| calculator.add_stretch(cell, (track, &hold.way), hold.stretch(from, to), budget);
         let at = after.since;
         if let Some(settled_to) = self.settled_to.filter(|&settled_to| at < settled_to) {
             // A progress result has held the earlier value past this sample.
-            before.iter().for_each(|before| calculator.add_stretch(cell, track, before.stretch(settled_to, at)));
-            return calculator.add_stretch(cell, track, after.stretch(at, settled_to));
+            before.iter().for_each(|before| add(before, settled_to, at));
+            return add(&after, at, settled_to);
         }
         let Some(hold) = before else { return };
         match self.unsettled(hold.since) {
-            from if is_in_pane(from) => calculator.add_stretch(cell, track, hold.stretch(from, at)),
+            from if is_in_pane(from) => add(&hold, from, at),
             from if hold.until >= from => self.ended.push(EndedHold { track, hold, at }),
             _ => {}
         }
@@ -69,11 +72,12 @@ impl Holding {
         cell: &mut Cell,
         bounds: Bounds,
         to: Timestamp,
-        calculator: &Calculator,
+        (calculator, budget): (&Calculator, &mut Budget),
     ) {
         for EndedHold { track, hold, at } in self.all(running).filter(|ended| ended.hold.since < bounds.end) {
             let from = self.unsettled(hold.since.max(bounds.hold_from));
-            calculator.add_stretch(cell, track, hold.stretch(from, from.max(if at <= bounds.end { at } else { to })));
+            let stretch = hold.stretch(from, from.max(if at <= bounds.end { at } else { to }));
+            calculator.add_stretch(cell, (track, &hold.way), stretch, budget);
         }
         self.ended.retain(|ended| ended.at > bounds.end);
         self.settled_to = self.settled_to.max(Some(to));
@@ -91,7 +95,9 @@ impl Holding {
     }
 
     pub fn carry(&mut self, carry: &Carry<'_>) {
-        self.ended.retain_mut(|ended| carry.track_of(ended.track).map(|track| ended.track = track).is_some());
+        let heirs =
+            |ended: EndedHold| carry.heirs_of(ended.track).map(move |track| EndedHold { track, ..ended.clone() });
+        self.ended = std::mem::take(&mut self.ended).into_iter().flat_map(heirs).collect();
     }
 
     fn unsettled(&self, time: Timestamp) -> Timestamp {
@@ -101,6 +107,6 @@ impl Holding {
     fn all<'a>(&'a self, Running { tracks, lead }: Running<'a>) -> impl Iterator<Item = EndedHold> {
         let running =
             tracks.holds().map(move |(track, hold)| EndedHold { track, hold: hold.shifted(lead), at: Timestamp::MAX });
-        self.ended.iter().copied().chain(running)
+        self.ended.iter().cloned().chain(running)
     }
 }

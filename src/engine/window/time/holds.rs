@@ -5,7 +5,7 @@ use crate::{
     engine::{
         calculator::Input,
         context::Context,
-        group::GroupId,
+        group::{GroupId, Told, Tracks},
         window::interface::{Content, Sample},
     },
     model::{outcome::Rejection, time::Timestamp},
@@ -53,7 +53,7 @@ impl TimeWindows {
         self.review_waits(id);
     }
 
-    /// A retained message starts the holds that are not running.
+    /// A retained message starts the holds that are not running, and gives the outcomes that are not known.
     pub fn start_holds(
         &mut self,
         (key, about): (&[u8], &[u8]),
@@ -61,20 +61,19 @@ impl TimeWindows {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
         let (time, calculator) = (self.present(), context.calculator);
-        let known = self.groups.find(key).map(|id| &self.groups[id].tracks);
-        let is_running = |track: usize| known.is_some_and(|tracks| tracks.is_holding(time, &|other| other == track));
-        let values: Vec<_> = (0..calculator.tracks().len())
-            .map(|track| calculator.held_value(track, inputs).filter(|_| !is_running(track)))
-            .collect();
-        if values.iter().all(Option::is_none) {
+        let unknown = Tracks::default();
+        let lacking =
+            self.groups.find(key).map_or(&unknown, |id| &self.groups[id].tracks).lacking(inputs, time, calculator);
+        if lacking.iter().all(|told| *told == Told::default()) {
             return Ok(());
         }
         self.check_open(time, u8::MAX, context)?;
-        let id = self.find_or_admit(Sample { key, time, content: Content::Inputs(inputs), about }, context)?;
+        let id =
+            self.find_or_admit(Sample { key, time, content: Content::Inputs(inputs), about, origin: 0 }, context)?;
         self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, Some(about), &self.timeline, context));
         let (group, booker) = (&mut self.groups[id], &mut Booker::new(id, &mut self.lanes, &self.timeline, None));
         group.last_seen = group.last_seen.max(time);
-        group.tracks.put(time, &|track| values[track], self.timeline.grace(), context, booker);
+        group.tracks.put(time, &|track| lacking[track], self.timeline.grace(), context, booker);
         if self.timeline.time().is_none() {
             self.timeline.observe(time);
         }

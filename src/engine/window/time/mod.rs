@@ -5,6 +5,7 @@
 
 mod booker;
 mod calendar;
+mod chained;
 mod contributors;
 mod course;
 mod due;
@@ -12,6 +13,7 @@ mod history;
 mod holding;
 mod holds;
 mod lane;
+mod ledger;
 mod pipelines;
 mod pulse;
 mod rollups;
@@ -28,6 +30,7 @@ use self::{
     booker::Booker,
     calendar::Calendar,
     lane::{Lane, Stop},
+    ledger::Ledger,
     pulse::Pulse,
     series::{CARRIED_WEIGHT, PANE_WEIGHT, Rules, Series},
     timeline::{OwnTime, Timeline},
@@ -39,7 +42,7 @@ use super::{
 use crate::{
     engine::{
         budget::Budget,
-        calculator::{Calculator, Carry, Cell},
+        calculator::{Calculator, Carry, Cell, Input},
         context::Context,
         group::{Group, GroupId, Groups, Key, Last, Limits},
     },
@@ -49,6 +52,7 @@ use crate::{
     },
     plan::{Aggregate, Rhythm, Windows},
     snapshot::{self, Loader, Saver, Stored, damage},
+    statistics::Feeding,
 };
 
 pub struct TimeWindows {
@@ -58,6 +62,8 @@ pub struct TimeWindows {
     additions: Additions,
     /// For how long a group's values hold at most, if any do.
     holds_for: Option<Millis>,
+    /// Only a reader with `revise_for` has one.
+    ledger: Option<Ledger>,
 }
 
 /// Those that have a bit in `wanted`.
@@ -67,8 +73,9 @@ fn among(lanes: &mut [Lane], wanted: u8) -> impl Iterator<Item = &mut Lane> {
 
 impl TimeWindows {
     pub fn new(aggregate: &Aggregate, plan: &Windows, calculator: &Calculator, mut limits: Limits) -> Self {
+        let own_time = aggregate.reading.time.as_ref();
         let own_time =
-            aggregate.reading.time.as_ref().map(|time| OwnTime { grace: plan.grace, max_ahead: time.max_ahead });
+            own_time.map(|time| OwnTime { grace: plan.grace, max_ahead: time.max_ahead, is_led: time.is_led });
         let is_pipeline = aggregate.pipeline.is_some();
         let pulse_for = limits.forget_after.filter(|_| plan.publish_empty && is_pipeline);
         if is_pipeline {
@@ -81,13 +88,14 @@ impl TimeWindows {
             lifetime,
             publish_empty: plan.publish_empty && !is_pipeline,
             has_holds: calculator.has_holds(),
-            holds_run_out: calculation.max_hold.is_some(),
+            holds_run_out: calculator.tracks().iter().all(|it| it.feeding != Feeding::Holds || it.max_hold.is_some()),
             // During grace, every busy group is in two panes.
             reserved_panes: if own_time.is_some() { 2 } else { 1 },
             pane_weight: PANE_WEIGHT + calculator.cell_weight(),
             end_shift: plan.includes_end.into(),
             wait_for_shares: calculation.counter.interpolates.then(|| calculation.max_hold.unwrap_or(lifetime)),
             revise_for: plan.revise_for,
+            is_reader: aggregate.is_reader(),
         };
         let for_progress = if plan.rhythm == Rhythm::Once { 0 } else { CARRIED_WEIGHT + rules.pane_weight };
         let per_lane = rules.reserved_panes as u64 * rules.pane_weight + for_progress;
@@ -101,6 +109,7 @@ impl TimeWindows {
             groups: Groups::new(limits),
             additions: Additions::default(),
             holds_for: rules.has_holds.then_some(lifetime),
+            ledger: plan.revise_for.filter(|_| rules.is_reader).map(|length| Ledger::new(length + plan.longest())),
             lanes: plan.schedules().map(lane).collect(),
         }
     }
@@ -132,6 +141,7 @@ impl TimeWindows {
             self.close_next(context);
         }
         self.timeline.restart();
+        self.ledger.iter_mut().for_each(|ledger| ledger.forget_before(Timestamp::MAX, context.budget));
         self.shift_groups(to - from);
         self.lanes.iter_mut().for_each(|lane| lane.restart(from, to, &self.groups, context.budget));
     }
@@ -141,7 +151,7 @@ impl TimeWindows {
             true => self.lanes.iter_mut().for_each(|lane| lane.shift_revisions(to - from)),
             false if cuts => self.start_again(from, to, context),
             false => {
-                self.lanes.iter_mut().for_each(|lane| lane.step(from, to, &self.groups, context.calculator));
+                self.lanes.iter_mut().for_each(|lane| lane.step(from, to, &self.groups, context));
                 self.shift_groups(to - from);
             }
         }
@@ -213,8 +223,15 @@ impl Window for TimeWindows {
         if self.groups[id].tracks.is_repeat(inputs, sample.time, context) {
             return Ok(Added::Repeat);
         }
-        among(&mut self.lanes, sample.lanes()).for_each(|lane| lane.add(id, sample, &self.timeline, context));
-        if !context.calculator.tracks().is_empty() {
+        let recalled = self.groups[id].tracks.recall(inputs, sample.time, context.calculator);
+        let whole = recalled.as_ref().map_or(sample, |inputs| Sample { content: Content::Inputs(inputs), ..sample });
+        if let Some(ledger) = &mut self.ledger {
+            let inputs = recalled.as_deref().unwrap_or(inputs);
+            context.budget.require(ledger::weight_of(inputs), "a result that may be revised")?;
+            ledger.record(id, (sample.time, sample.origin), inputs.iter().map(Input::owned).collect());
+        }
+        among(&mut self.lanes, sample.lanes()).for_each(|lane| lane.add(id, whole, &self.timeline, context));
+        if context.calculator.has_sequences() {
             self.end_holds_if_silent(id, sample.time, context);
             let booker = &mut Booker::new(id, &mut self.lanes, &self.timeline, None);
             self.groups[id].tracks.add(inputs, sample.time, self.timeline.grace(), context, booker);
@@ -290,7 +307,9 @@ impl Window for TimeWindows {
         while let Some(id) = self.groups.next_silent(time, |id| needed_until(&self.lanes, id)) {
             self.groups.remove(id, budget);
             self.lanes.iter_mut().for_each(|lane| lane.forget(id, budget));
+            self.ledger.iter_mut().for_each(|ledger| ledger.forget(id, budget));
         }
+        self.ledger.iter_mut().for_each(|ledger| ledger.forget_before(time - ledger.horizon, budget));
     }
 
     fn bequeath(&mut self) -> Vec<Group<Last>> {
@@ -318,19 +337,24 @@ impl Window for TimeWindows {
     }
 
     fn weight(&self) -> u64 {
-        self.groups.total_weight(|()| 0) + self.lanes.iter().map(Lane::weight).sum::<u64>()
+        self.groups.total_weight(|()| 0)
+            + self.lanes.iter().map(Lane::weight).chain(self.ledger.iter().map(Ledger::weight)).sum::<u64>()
     }
 
     fn save(&self, saver: &mut dyn Saver) -> io::Result<()> {
         let lanes = self.lanes.iter().map(Lane::store).collect();
-        saver.put(&snapshot::Windows { timeline: self.timeline.store(), lanes, additions: self.additions.store() })?;
+        let (timeline, additions) = (self.timeline.store(), self.additions.store());
+        let ledgers_lack_until = self.ledger.as_ref().and_then(|ledger| ledger.lacks_until);
+        saver.put(&snapshot::Windows { timeline, lanes, additions, ledgers_lack_until })?;
         self.groups.save(saver, |id, (), saver| {
-            self.lanes.iter().try_for_each(|lane| saver.put_compact(&lane.store_group(id)))
+            self.lanes.iter().try_for_each(|lane| saver.put_compact(&lane.store_group(id)))?;
+            self.ledger.iter().try_for_each(|ledger| saver.put_compact(&ledger.store_group(id)))
         })
     }
 
     fn load(&mut self, loader: &mut dyn Loader, carry: &Carry<'_>) -> io::Result<()> {
-        let snapshot::Windows { timeline, lanes, additions } = loader.take()?;
+        let snapshot::Windows { timeline, lanes, additions, ledgers_lack_until } = loader.take()?;
+        self.ledger.iter_mut().for_each(|ledger| ledger.lacks_until = ledgers_lack_until);
         if lanes.len() != self.lanes.len() {
             return Err(damage("the windows do not fit the plan"));
         }
@@ -338,7 +362,8 @@ impl Window for TimeWindows {
         self.additions = Stored::restore(additions)?;
         self.lanes.iter_mut().zip(lanes).try_for_each(|(lane, stored)| lane.restore(stored))?;
         self.groups.load(loader, carry, |id, loader| {
-            self.lanes.iter_mut().try_for_each(|lane| lane.restore_group(id, loader.take()?, carry))
+            self.lanes.iter_mut().try_for_each(|lane| lane.restore_group(id, loader.take()?, carry))?;
+            self.ledger.iter_mut().try_for_each(|ledger| ledger.restore_group(id, loader.take()?, carry))
         })?;
         self.lanes.iter_mut().for_each(|lane| lane.review_waits(&self.groups));
         Ok(())

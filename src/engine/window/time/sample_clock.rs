@@ -89,6 +89,10 @@ impl SampleClock {
         self.catch_up(cap);
     }
 
+    pub fn lead_to(&mut self, time: Timestamp) {
+        self.time = self.time.max(Some(time));
+    }
+
     pub fn force(&mut self, elapsed: Millis) {
         self.time = self.time.max(self.time.map(|time| time + elapsed));
     }

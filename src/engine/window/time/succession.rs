@@ -41,6 +41,14 @@ impl TimeWindows {
             old.lanes.iter_mut().filter(|_| !stays).for_each(|lane| drop(lane.replace(id, Series::default())));
             stays
         });
+        if let Some(ledger) = &mut self.ledger {
+            let kept_since = old.ledger.as_ref().map_or(old.timeline.latest(), |old| time - old.horizon);
+            old.ledger
+                .take()
+                .into_iter()
+                .for_each(|old| ledger.succeed(old, |id| self.groups.get(id).is_some(), carry));
+            ledger.lacks_until = ledger.lacks_until.max(Some(kept_since - 1).filter(|_| self.groups.len() > 0));
+        }
         let origins: Vec<_> = (0..self.lanes.len()).map(|index| edit.origin_of_schedule(index)).collect();
         for (lane, _) in self.lanes.iter_mut().zip(&origins).filter(|(_, origin)| origin.is_none()) {
             lane.begin_late(&self.timeline);

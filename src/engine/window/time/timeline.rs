@@ -20,6 +20,8 @@ pub struct OwnTime {
     pub grace: Millis,
     /// `None` lifts the cap of the gateway's clock.
     pub max_ahead: Option<Millis>,
+    /// The clock moves only by [`Timeline::lead_to`].
+    pub is_led: bool,
 }
 
 pub struct Timeline {
@@ -67,6 +69,19 @@ impl Timeline {
         self.own.as_ref().map_or(0, |(rules, _)| rules.grace)
     }
 
+    /// How long after its end a window closes.
+    pub fn delay(&self) -> Millis {
+        self.grace() + self.end_shift
+    }
+
+    pub fn is_led(&self) -> bool {
+        self.own.as_ref().is_some_and(|(rules, _)| rules.is_led)
+    }
+
+    pub fn lead_to(&mut self, time: Timestamp) {
+        self.own.iter_mut().for_each(|(_, clock)| clock.lead_to(time));
+    }
+
     pub fn reference(&self) -> Reference {
         Reference {
             newest: self.own.as_ref().and_then(|(_, clock)| clock.newest()),
@@ -78,7 +93,7 @@ impl Timeline {
     /// The gateway's time at which to look again whether the aggregate's clock has reached `time`.
     pub fn when_at(&self, time: Timestamp) -> Option<Timestamp> {
         let Some((rules, clock)) = &self.own else { return Some(time) };
-        let deadline = self.gateway + clock.time_to(time).filter(|_| self.deaf_since.is_none())?;
+        let deadline = self.gateway + clock.time_to(time).filter(|_| self.deaf_since.is_none() && !rules.is_led)?;
         Some(if rules.max_ahead.is_some() && !clock.is_held() {
             deadline.max(time - self.set_back.0)
         } else {
@@ -101,7 +116,7 @@ impl Timeline {
 
     pub fn observe(&mut self, sample_time: Timestamp) {
         let gateway = self.gateway + self.set_back.0;
-        self.with_clock(|clock, _| clock.observe(sample_time, gateway));
+        self.own.iter_mut().for_each(|(_, clock)| clock.observe(sample_time, gateway));
     }
 
     /// Lets the samples observed so far move the clock. A backlog does not stop it from reaching `urgent_end`'s close.
@@ -134,7 +149,7 @@ impl Timeline {
         let gap = match &mut self.own {
             None => Some((since, self.gateway)),
             Some((rules, clock)) => {
-                if resumed {
+                if resumed && !rules.is_led {
                     clock.expect_backlog();
                 }
                 // Older samples that come after the first start were stored by their senders.
@@ -172,7 +187,7 @@ impl Timeline {
     /// The samples' clock starts again, and nothing is known of what lies before it.
     pub fn restart(&mut self) {
         self.gaps.clear();
-        self.with_clock(|clock, _| *clock = SampleClock::default());
+        self.own.iter_mut().for_each(|(_, clock)| *clock = SampleClock::default());
     }
 
     /// Whether part of the window went unheard.
@@ -202,9 +217,9 @@ impl Timeline {
         *self = Timeline { own, gaps: old.gaps.clone(), end_shift: self.end_shift, ..*old };
     }
 
-    /// Gives `change` the samples' clock, if there is one, and its cap.
+    /// Gives `change` the samples' clock, if there is one that goes by itself, and its cap.
     fn with_clock(&mut self, change: impl FnOnce(&mut SampleClock, Timestamp)) {
-        if let Some((rules, clock)) = &mut self.own {
+        if let Some((rules, clock)) = self.own.as_mut().filter(|(rules, _)| !rules.is_led) {
             change(clock, if rules.max_ahead.is_some() { self.gateway + self.set_back.0 } else { Timestamp::MAX });
         }
     }

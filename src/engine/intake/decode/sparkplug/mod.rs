@@ -13,10 +13,13 @@ use self::{
     wire::{Metric, Payload, Value},
 };
 use super::{Document, Visit, unreadable};
-use crate::model::{
-    json::Json,
-    outcome::{Ignored, Outcome, Reason},
-    text::Quoted,
+use crate::{
+    model::{
+        json::Json,
+        outcome::{Ignored, Outcome, Reason},
+        text::Quoted,
+    },
+    plan::Reading,
 };
 
 const INT8: u32 = 1;
@@ -75,8 +78,7 @@ impl<'a> Report<'a> {
         Ok(Report { device, scope, kind, payload })
     }
 
-    /// Only with `has_own_time` is there a window for a historical metric.
-    pub fn messages(&self, births: &Births, has_own_time: bool, visit: Visit<'_>) -> ControlFlow<()> {
+    pub fn messages(&self, births: &Births, reading: &Reading, visit: Visit<'_>) -> ControlFlow<()> {
         if self.kind == Kind::Death {
             // A node's death is its last will, which was stamped when it connected.
             let time = self.payload.timestamp.filter(|_| self.device.is_some());
@@ -89,12 +91,12 @@ impl<'a> Report<'a> {
         }
         let declared = births.of(&self.scope);
         self.payload.metrics.iter().try_for_each(|metric| {
-            let name = match self.name(metric, declared, has_own_time) {
+            let name = match self.name(metric, declared, reading.time.is_some()) {
                 Ok(name) => name,
                 Err(outcome) => return visit(Err(outcome)),
             };
             let message = |value| message(&self.scope, name, value, metric.timestamp.or(self.payload.timestamp));
-            let value = self.value(metric, name, declared);
+            let value = self.value(metric, name, declared, reading.decoding.has_text_readings);
             if metric.is_null || matches!(metric.quality(), Some(QUALITY_BAD | QUALITY_STALE)) {
                 visit(Ok(Document { is_void: true, ..Document::new(&message(Json::Null)) }))?;
             }
@@ -106,7 +108,7 @@ impl<'a> Report<'a> {
         Reason::NoBirth.because(format!("no birth of {} has declared {what}", Quoted(&self.scope))).into()
     }
 
-    /// An error if the metric is no reading of now.
+    /// An error if the metric is no reading of now. Only with `has_own_time` is there a window for a historical one.
     fn name<'m>(
         &self,
         metric: &'m Metric,
@@ -129,12 +131,21 @@ impl<'a> Report<'a> {
         Ok(name)
     }
 
-    fn value(&self, metric: &Metric, name: &str, declared: Option<&Declared>) -> Result<Json<'static>, Outcome> {
+    fn value(
+        &self,
+        metric: &Metric,
+        name: &str,
+        declared: Option<&Declared>,
+        takes_text: bool,
+    ) -> Result<Json<'static>, Outcome> {
         let datatype = Some(metric.datatype).filter(|&t| t != 0).or_else(|| declared?.types.get(name).copied());
         let value = match (metric.value.filter(|_| !metric.is_null), datatype) {
-            (None, _) | (_, Some(DATE_TIME)) => Json::Null,
-            // By way of text, so that a sensor's 21.1 does not become 21.100000381469727.
-            (Some(Value::Float(value)), _) => value.to_string().parse().map_or(Json::Null, Json::float),
+            (None, _) => match metric.text.as_ref().filter(|_| takes_text && !metric.is_null) {
+                Some(text) => Json::text(String::from_utf8_lossy(text).into_owned()),
+                None => Json::Null,
+            },
+            (_, Some(DATE_TIME)) => Json::Null,
+            (Some(Value::Float(value)), _) => Json::single(value),
             (Some(Value::Double(value)), _) => Json::float(value),
             (Some(Value::Boolean(value)), _) => Json::Bool(value),
             (Some(Value::Int(0x8000_0000..) | Value::Long(0x8000_0000_0000_0000..)), None) => {

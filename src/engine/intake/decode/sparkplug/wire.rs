@@ -33,6 +33,9 @@ pub struct Metric {
     pub properties: Option<Box<Properties>>,
     #[prost(oneof = "Value", tags = "10, 11, 12, 13, 14")]
     pub value: Option<Value>,
+    /// As bytes, so that a text that is not UTF-8 does not cost the other metrics.
+    #[prost(bytes = "vec", optional, tag = "15")]
+    pub text: Option<Vec<u8>>,
 }
 
 #[derive(Message)]

@@ -43,9 +43,19 @@ pub enum Stop {
 impl Lane {
     /// The gateway's time at which there is work to do.
     pub fn deadline(&self, timeline: &Timeline) -> Option<Timestamp> {
-        let delay = timeline.grace() + timeline.end_shift() - self.course.lead;
-        let stop = self.next_stop().and_then(|(time, _)| timeline.when_at(time + delay));
+        let stop = self.awaited(timeline).and_then(|time| timeline.when_at(time));
         stop.into_iter().chain(self.shelf.dues.first().map(|(due, _)| due)).min()
+    }
+
+    /// The aggregate's time at which there is work to do.
+    pub fn awaited(&self, timeline: &Timeline) -> Option<Timestamp> {
+        self.next_stop().map(|(time, _)| time + timeline.delay() - self.course.lead)
+    }
+
+    /// The end of the first window that it has yet to publish, without the lead.
+    pub fn first_owed(&self) -> Option<Timestamp> {
+        let waiting = self.rules.wait_for_shares.and_then(|_| self.shelf.first_waiting_end());
+        Some(self.next_end().into_iter().chain(waiting).min()? - self.course.lead)
     }
 
     /// What is to be done now, and where that stands among the ends.
@@ -125,6 +135,9 @@ impl Lane {
             pulse.close(end, next.end, self.pulse_for.unwrap_or_default());
         }
         shaper.finish(self.pulse_for.is_some() && visit.publishes && visit.publishes_idle, context);
+        if self.rules.is_reader {
+            self.course.floor = self.course.floor.max(Some(end));
+        }
         if !self.empty_in_jump.is_empty() && self.next_end().is_none_or(|end| end > self.last_due_end(timeline)) {
             self.empty_in_jump = HashMap::new();
         }
@@ -156,7 +169,9 @@ impl Lane {
     /// Who publishes at this end, and which end comes next.
     fn plan_visit(&mut self, bounds: Bounds, ids: &[GroupId], timeline: &Timeline) -> (Visit, Bounds) {
         let Bounds { start, end, window_end, .. } = bounds;
-        let back_at = self.course.skipped_around(start, end);
+        // It may have a source's result, or a sample from a process that ran for just an instant.
+        let is_empty = |_: &Timestamp| ids.iter().all(|&id| !self.series(id).holds(end));
+        let back_at = self.course.skipped_around(start, end).filter(is_empty);
         let has_begun = self.course.time(timeline).max(self.course.floor).is_some_and(|time| start <= time);
         // Progress is news only at its own time: not after a downtime, and not ahead of the clock.
         let missed_until = match end < window_end {
@@ -177,7 +192,7 @@ impl Lane {
     pub(super) fn span(&self, Bounds { start, end, window_end, .. }: Bounds, timeline: &Timeline) -> Span {
         let cut_at = self.cut_at(timeline);
         let partial = cut_at.is_some() || self.course.is_unsure(start) || timeline.is_partial(start, end);
-        Span { start, end, partial, is_open: end < window_end, cut_at }
+        Span { start, end, partial, is_open: end < window_end, cut_at, lead: self.course.lead }
     }
 
     fn cut_at(&self, timeline: &Timeline) -> Option<Timestamp> {

@@ -25,13 +25,13 @@ use super::{
     pulse::Pulse,
     series::{Rules, Series},
     shelf::{SHELVING_WEIGHT, Shelf, Shelved},
-    timeline::Timeline,
+    timeline::{EVER, Timeline},
 };
 use crate::{
     engine::{
         calculator::{Carry, Cell},
         context::Context,
-        group::{Change, Effect, GroupId, Groups},
+        group::{Change, Effect, GroupId, Groups, Rise},
         window::interface::Sample,
     },
     model::{
@@ -88,9 +88,14 @@ impl Lane {
         }
     }
 
+    /// Up to where windows take no more samples. A reader's stay open for its sources until they are published.
+    fn shut_until(&self, timeline: &Timeline) -> Timestamp {
+        if self.rules.is_reader { self.course.floor.unwrap_or(EVER) } else { self.course.closed_until(timeline) }
+    }
+
     /// The end of the window of `time`, if that has closed.
     pub fn closed_end(&mut self, time: Timestamp, timeline: &Timeline) -> Option<Timestamp> {
-        let (time, closed_until) = (time - self.rules.end_shift, self.course.closed_until(timeline));
+        let (time, closed_until) = (time - self.rules.end_shift, self.shut_until(timeline));
         let may_be_closed = time < closed_until && timeline.has_own_time();
         may_be_closed.then(|| self.calendar.window_end_after(time)).filter(|&end| end <= closed_until)
     }
@@ -103,6 +108,7 @@ impl Lane {
             Some((_, after)) if end > after => return Ok(()),
             Some((length, _)) if ago + timeline.grace() < length => "an edit or max_memory has let it go".into(),
             Some((length, _)) => format!("revise_for is {}", spell(length)),
+            None if self.rules.is_reader => return Ok(()),
             None => format!("grace is {}", spell(timeline.grace())),
         };
         let time = self.calendar.window.zone.format(time);
@@ -111,7 +117,7 @@ impl Lane {
 
     /// Where in this lane a sample of `time` counts. One that is late only for a progress result joins the next.
     pub fn place(&self, time: Timestamp, timeline: &Timeline) -> Timestamp {
-        (time + self.course.lead - self.rules.end_shift).max(self.course.closed_until(timeline))
+        (time + self.course.lead - self.rules.end_shift).max(self.shut_until(timeline))
     }
 
     /// What a sample of `time` would add to its weight, at least.
@@ -134,7 +140,13 @@ impl Lane {
         if let Some(end) = self.revised_end(sample.time, timeline) {
             return self.add_late(id, (sample, end), timeline, context);
         }
-        let end = self.calendar.pane_end_after(self.place(sample.time, timeline));
+        let place = self.place(sample.time, timeline);
+        let (end, own_place) =
+            (self.calendar.pane_end_after(place), sample.time + self.course.lead - self.rules.end_shift);
+        if self.rules.is_reader && own_place < place && self.calendar.window_end_after(own_place) <= place {
+            // Its own window is gone, so the next has more than is due to it.
+            self.course.doubt(place);
+        }
         self.series[id.index()].add(
             Sample { time: sample.time + self.course.lead, ..sample },
             end,
@@ -162,21 +174,22 @@ impl Lane {
     pub fn book(
         &mut self,
         id: GroupId,
-        mut change: Change,
+        mut change: Change<'_>,
         (timeline, as_of): (&Timeline, Option<Timestamp>),
         context: &mut Context<'_>,
     ) {
         let Rules { end_shift, wait_for_shares, revise_for, .. } = self.rules;
-        if let (Effect::Rise(rise), Some(wait)) = (change.effect, wait_for_shares) {
-            let closed = as_of.map_or_else(|| self.course.closed_until(timeline), |time| time + self.course.lead);
-            change = self.share(id, (change, rise), (wait, closed), context);
+        if let (Effect::Rise(rise, way), Some(wait)) = (change.effect, wait_for_shares) {
+            let closed = as_of.map_or_else(|| self.shut_until(timeline), |time| time + self.course.lead);
+            let amount = self.share(id, (change, rise, way), (wait, closed), context);
+            change.effect = Effect::Rise(Rise { amount, ..rise }, way);
         }
-        if let (Effect::Rise(rise), Some(_)) = (change.effect, revise_for)
+        if let (Effect::Rise(rise, way), Some(_)) = (change.effect, revise_for)
             && let Some(window) = self.shelf.get_mut(id, self.calendar.window_end_after(change.time - end_shift))
         {
-            return context.calculator.add_rise(&mut window.cell, change.track, rise.amount);
+            return context.calculator.add_rise(&mut window.cell, (change.track, way), rise.amount, context.budget);
         }
-        self.series[id.index()].book(change, (self.course.lead, end_shift), &mut self.calendar, context.calculator);
+        self.series[id.index()].book(change, (self.course.lead, end_shift), &mut self.calendar, context);
     }
 
     /// Whether the group's window of `time` has merged the result that `cell` came from.

@@ -4,6 +4,7 @@ use super::{Keeper, Lane};
 use crate::{
     engine::{
         budget::Budget,
+        calculator::Cell,
         context::Context,
         group::{GroupId, Last},
         window::{
@@ -44,6 +45,26 @@ impl Lane {
             window
         });
         sample.add_to(&mut window.cell, &mut window.last, context);
+        window.due.get_or_insert(timeline.gateway() + timeline.grace());
+        self.shelf.put(id, end, window);
+    }
+
+    /// Gives the group's window of `time` another `cell`, which has been charged for.
+    pub fn rework(
+        &mut self,
+        id: GroupId,
+        (time, cell): (Timestamp, Cell),
+        timeline: &Timeline,
+        context: &mut Context<'_>,
+    ) {
+        let Some(end) = self.revised_end(time, timeline) else {
+            let place = self.place(time, timeline);
+            let (window, end) = (self.calendar.window_around(place), self.calendar.pane_end_after(place));
+            self.series[id.index()].rework(window, (end, time, cell), &self.rules, context);
+            return self.visit_by(id, end);
+        };
+        let Some(mut window) = self.shelf.take(id, end) else { return context.budget.release(cell.gathered()) };
+        context.budget.release(std::mem::replace(&mut window.cell, cell).gathered());
         window.due.get_or_insert(timeline.gateway() + timeline.grace());
         self.shelf.put(id, end, window);
     }

@@ -3,8 +3,9 @@
 use super::Lane;
 use crate::{
     engine::{
+        calculator::Way,
         context::Context,
-        group::{Change, Effect, GroupId, Rise, Tracks},
+        group::{Change, GroupId, Rise, Tracks},
         result::Row,
         window::time::shelf::Shelved,
     },
@@ -20,14 +21,14 @@ impl Lane {
     pub(super) fn share(
         &mut self,
         id: GroupId,
-        (change, rise): (Change, Rise),
+        (change, rise, way): (Change<'_>, Rise, &Way),
         (wait, closed): (Millis, Timestamp),
         context: &mut Context<'_>,
-    ) -> Change {
+    ) -> f64 {
         let [from, to, now] = [rise.from, rise.to, change.time].map(|time| time + self.course.lead);
         let (own_start, own_end) = self.calendar.window_around(now - self.rules.end_shift);
         if from >= own_start {
-            return change;
+            return rise.amount;
         }
         let gone_until = self.shelf.floor.unwrap_or(Timestamp::MIN).max(now.max(closed) - wait);
         let part_until =
@@ -39,7 +40,7 @@ impl Lane {
                 gap = true;
                 break;
             };
-            context.calculator.add_rise(&mut window.cell, change.track, part_until(end) - given);
+            context.calculator.add_rise(&mut window.cell, (change.track, way), part_until(end) - given, context.budget);
             window.gap |= std::mem::take(&mut gap) && rise.amount > 0.0;
             given = part_until(end);
             end = if end >= to { own_end } else { self.calendar.window.end_after(end) };
@@ -47,7 +48,7 @@ impl Lane {
         if gap && rise.amount > given {
             self.shelve_empty(id, own_end, true, context).into_iter().for_each(|window| window.gap = true);
         }
-        Change { effect: Effect::Rise(Rise { amount: rise.amount - given, ..rise }), ..change }
+        rise.amount - given
     }
 
     /// Finds out when the group next needs a look: when its oldest window has waited for long enough, or a reading

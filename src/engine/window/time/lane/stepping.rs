@@ -4,7 +4,7 @@ use super::Lane;
 use crate::{
     engine::{
         budget::Budget,
-        calculator::Calculator,
+        context::Context,
         group::Groups,
         window::time::{course::Course, pulse::Pulse},
     },
@@ -16,14 +16,14 @@ const SLIGHT_LEAD_DIVISOR: Millis = 100;
 
 impl Lane {
     /// The gateway's clock has been set from `from` to `to`. The groups' tracks have yet to follow.
-    pub fn step(&mut self, from: Timestamp, to: Timestamp, groups: &Groups<()>, calculator: &Calculator) {
+    pub fn step(&mut self, from: Timestamp, to: Timestamp, groups: &Groups<()>, context: &mut Context<'_>) {
         let before = from + self.course.lead;
         let (after, open_at) = (before.max(to), before.max(self.course.floor.unwrap_or(before)));
         if after > before {
             let bounds = self.calendar.bounds_after(open_at);
             for (id, _) in groups.iter().filter(|_| self.rules.has_holds) {
                 let running = self.running(groups, id);
-                self.series[id.index()].pause(running, before, bounds, calculator);
+                self.series[id.index()].pause(running, before, bounds, (context.calculator, context.budget));
             }
             self.shift_time(after - before);
             self.course.skip(before, after);

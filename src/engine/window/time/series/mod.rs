@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     engine::{
-        calculator::{Calculator, Cell},
+        calculator::Cell,
         context::Context,
         group::{Change, Effect, Key, Last},
         result::Row,
@@ -46,6 +46,8 @@ pub struct Rules {
     /// With `interpolate`: for how long after its end a window waits.
     pub wait_for_shares: Option<Millis>,
     pub revise_for: Option<Millis>,
+    /// Its samples are the results of other aggregates.
+    pub is_reader: bool,
 }
 
 /// The end of a pane, as each group is to take it.
@@ -155,19 +157,20 @@ impl Series {
     /// Takes what a sample that it was given has done to the group's tracks.
     pub fn book(
         &mut self,
-        change: Change,
+        change: Change<'_>,
         (lead, end_shift): (Millis, Millis),
         calendar: &mut Calendar,
-        calculator: &Calculator,
+        Context { calculator, budget, .. }: &mut Context<'_>,
     ) {
         let index = self.panes.partition_point(|pane| pane.end <= change.time + lead - end_shift);
         let Some(Pane { end, cell, .. }) = self.panes.get_mut(index) else { return };
         match change.effect {
-            Effect::Rise(rise) => calculator.add_rise(cell, change.track, rise.amount),
+            Effect::Rise(rise, way) => calculator.add_rise(cell, (change.track, way), rise.amount, budget),
             Effect::Hold { before, after } => {
                 let holds = (before.map(|hold| hold.shifted(lead)), after.shifted(lead));
                 let is_in_pane = |time| calendar.pane_end_after(time) == *end;
-                self.carried.get_or_insert_default().holding.change(change.track, holds, cell, is_in_pane, calculator);
+                let holding = &mut self.carried.get_or_insert_default().holding;
+                holding.change(change.track, holds, cell, is_in_pane, (calculator, budget));
             }
         }
     }
@@ -185,6 +188,24 @@ impl Series {
 
     pub fn last_end(&self) -> Option<Timestamp> {
         self.panes.last().map(|pane| pane.end)
+    }
+
+    /// Replaces all that it has of the open `window` with `cell`, in the pane that ends at `end`.
+    pub fn rework(
+        &mut self,
+        window: (Timestamp, Timestamp),
+        (end, time, cell): (Timestamp, Timestamp, Cell),
+        rules: &Rules,
+        context: &mut Context<'_>,
+    ) {
+        if let Some(carried) = self.carried.as_mut().filter(|it| it.history.window_end() == Some(window.1)) {
+            carried.history.end_window(context.budget);
+        }
+        let index = self.open_pane(end, time, rules, context);
+        for pane in self.panes.iter_mut().filter(|pane| window.0 < pane.end && pane.end <= window.1) {
+            context.budget.release(std::mem::replace(&mut pane.cell, context.calculator.empty().clone()).gathered());
+        }
+        self.panes[index].cell = cell;
     }
 
     pub fn close(
@@ -277,9 +298,7 @@ impl Series {
             let pane = self.panes.remove(0);
             self.before.clear(budget);
             self.before = pane.last;
-            budget.release(
-                pane.cell.gathered() + if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 },
-            );
+            budget.release(if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 });
             if self.panes.capacity() > 2 * (self.panes.len() + rules.reserved_panes) {
                 self.panes.shrink_to_fit();
             }
@@ -291,8 +310,9 @@ impl Series {
         };
         if rules.has_holds {
             let holding = &mut self.carried.get_or_insert_default().holding;
-            holding.settle(running, &mut cell, visit.bounds, visit.hold_to, calculator);
+            holding.settle(running, &mut cell, visit.bounds, visit.hold_to, (calculator, budget));
         }
+        budget.release(cell.gathered());
         Some(cell)
     }
 

@@ -33,13 +33,19 @@ impl Series {
     }
 
     /// Books the held values up to `time`, from which the clock jumps. `bounds` are those of the one open pane.
-    pub fn pause(&mut self, running: Running<'_>, time: Timestamp, bounds: Bounds, calculator: &Calculator) {
+    pub fn pause(
+        &mut self,
+        running: Running<'_>,
+        time: Timestamp,
+        bounds: Bounds,
+        (calculator, budget): (&Calculator, &mut Budget),
+    ) {
         if self.panes.is_empty() && self.is_reached(running, bounds) {
             let last = std::mem::take(&mut self.before);
             self.panes.push(Pane { end: bounds.end, cell: calculator.empty().clone(), last });
         }
         if let (Some(pane), Some(carried)) = (self.panes.first_mut(), &mut self.carried) {
-            carried.holding.settle(running, &mut pane.cell, bounds, time, calculator);
+            carried.holding.settle(running, &mut pane.cell, bounds, time, (calculator, budget));
         }
     }
 

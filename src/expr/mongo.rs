@@ -1,9 +1,27 @@
-//! MongoDB's arithmetic: integers stay exact until they overflow, and null in gives null out.
+//! MongoDB's paths and arithmetic: integers stay exact until they overflow, and null in gives null out.
 
-use super::failure;
-use crate::model::{json::Json, outcome::Rejection};
+use crate::model::{
+    json::Json,
+    outcome::{Reason, Rejection},
+};
 
 type Calculated = Result<Json<'static>, Rejection>;
+
+fn failure(detail: impl Into<String>) -> Rejection {
+    Reason::QueryFailed.because(detail)
+}
+
+/// A path through an array gives an array of what it finds in each object there.
+pub fn field<'a>(json: &Json<'a>, keys: &[String]) -> Option<Json<'a>> {
+    let Some((key, rest)) = keys.split_first() else { return Some(json.clone()) };
+    match json {
+        Json::Array(items) => {
+            let objects = items.iter().filter(|item| matches!(item, Json::Object(_)));
+            Some(Json::Array(objects.filter_map(|item| field(item, keys)).collect()))
+        }
+        _ => field(json.member(key)?, rest),
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Number {

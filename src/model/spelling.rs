@@ -5,6 +5,15 @@ const MAX_CHARS: usize = 64;
 
 /// The candidate that `word` is most likely a slip for.
 pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
+    best(word, candidates).filter(|(likeness, _)| *likeness > 0.8).map(|(_, candidate)| candidate)
+}
+
+/// The candidate that is most like `word`, however little.
+pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
+    best(word, candidates).map(|(_, candidate)| candidate)
+}
+
+fn best<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<(f64, &'c str)> {
     let word: String = word.chars().take(MAX_CHARS).flat_map(char::to_lowercase).collect();
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
@@ -16,6 +25,5 @@ pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Opt
             0.0
         })
     };
-    let scored = candidates.map(|candidate| (likeness(candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+    candidates.map(|candidate| (likeness(candidate), candidate)).min_by(|a, b| b.0.total_cmp(&a.0))
 }

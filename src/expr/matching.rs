@@ -1,30 +1,34 @@
-//! Whether a document meets a condition.
+//! A query's test of one path, as `match` tables and `$match` have it.
 
-use super::first_step;
-use crate::{
-    model::{
-        json::Json,
-        numbers::Numbers,
-        order::{compare, rank},
-    },
-    plan::{Comparison, Condition, Test},
+use super::{
+    scope::Scope,
+    tree::{Comparison, Test},
+};
+use crate::model::{
+    json::Json,
+    numbers::Numbers,
+    order::{Dialect, compare, rank},
+    path::Path,
 };
 
-/// With `numbers`, numeric text compares as a number against one, and a key may hold dots. Without, the rules are
-/// MongoDB's alone.
-pub fn holds(condition: &Condition, document: &Json<'_>, numbers: Option<&Numbers>) -> bool {
-    match condition {
-        Condition::All(all) => all.iter().all(|condition| holds(condition, document, numbers)),
-        Condition::Any(any) => any.iter().any(|condition| holds(condition, document, numbers)),
-        Condition::Not(condition) => !holds(condition, document, numbers),
-        Condition::At(path, test) => {
-            let mut passes = |found: Option<&Json<'_>>| passes(test, found, numbers);
-            match numbers.and_then(|_| path.get(document)) {
-                Some(found) => whole_or_element(found, &mut passes),
-                None => any_at(document, path.as_str(), &mut passes),
-            }
-        }
+/// In the sensor dialect, numeric text compares as a number against one, and a key may hold dots.
+pub fn holds(path: &Path, test: &Test, scope: &Scope<'_, '_>) -> bool {
+    let numbers = (scope.dialect == Dialect::Sensor).then_some(&scope.conventions.numbers);
+    let mut passes = |found: Option<&Json<'_>>| passes(test, found, numbers);
+    match numbers.and_then(|_| scope.get(path)) {
+        Some(found) => whole_or_element(found, &mut passes),
+        None => any_at(scope.root, path.as_str(), &mut passes),
     }
+}
+
+/// Whether `path` leads to anything, in either dialect.
+pub fn reaches(path: &Path, document: &Json<'_>) -> bool {
+    path.get(document).is_some() || any_at(document, path.as_str(), &mut |found| found.is_some())
+}
+
+/// A MongoDB path's first key, and the rest of it.
+pub fn first_step(path: &str) -> (&str, Option<&str>) {
+    path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)))
 }
 
 /// Is given `None` where the path leads to nothing.

@@ -1,0 +1,172 @@
+//! The value of an expression. Numbers and tests take ways of their own, on which nothing is copied or allocated.
+
+use std::{borrow::Cow, cmp::Ordering};
+
+use super::{
+    matching, mongo,
+    scope::Scope,
+    tree::{Arithmetic, Comparison, Expression, Function, Operator},
+};
+use crate::model::{
+    json::Json,
+    order::{Dialect, compare},
+    outcome::Rejection,
+};
+
+/// `None` is "missing", which to MongoDB is less than null. An error is where MongoDB would fail the query.
+type Evaluated<'a> = Result<Option<Json<'a>>, Rejection>;
+
+impl Expression {
+    pub fn evaluate<'a>(&'a self, scope: &Scope<'_, 'a>) -> Evaluated<'a> {
+        Ok(Some(match self {
+            Expression::Constant(constant) => constant.borrowed(),
+            Expression::Path(path) => return Ok(scope.get(path).cloned()),
+            Expression::Field(keys) => return Ok(mongo::field(scope.root, keys)),
+            Expression::Object(fields) => {
+                let mut entries = Vec::with_capacity(fields.len());
+                for (key, expression) in fields {
+                    entries.extend(expression.evaluate(scope)?.map(|value| (key.into(), value)));
+                }
+                Json::Object(entries)
+            }
+            Expression::Array(items) => {
+                let items = items.iter().map(|item| Ok(item.evaluate(scope)?.unwrap_or_default()));
+                Json::Array(items.collect::<Result<_, Rejection>>()?)
+            }
+            Expression::All(_) | Expression::Any(_) | Expression::Not(_) | Expression::At(..) => {
+                Json::Bool(self.holds(scope))
+            }
+            Expression::Apply(operator, arguments) => return apply(*operator, arguments, scope),
+            Expression::Chain(..) => self.number(scope).map_or(Json::Null, Json::simplest),
+            Expression::Call(Function::In, _) => Json::Bool(self.holds(scope)),
+            Expression::Call(function, arguments) if function.is_numeric() => {
+                calculate(function, arguments, scope).map_or(Json::Null, Json::simplest)
+            }
+            Expression::Call(function, arguments) => {
+                function.apply(&mut arguments.iter().map(|argument| argument.operand(scope)), scope).unwrap_or_default()
+            }
+        }))
+    }
+
+    /// For a formula, which cannot fail.
+    pub fn value<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
+        self.evaluate(scope).ok().flatten().unwrap_or_default()
+    }
+
+    /// For a formula or a query's condition, which cannot fail.
+    pub fn holds<'a>(&'a self, scope: &Scope<'_, 'a>) -> bool {
+        match self {
+            Expression::All(all) => all.iter().all(|part| part.holds(scope)),
+            Expression::Any(any) => any.iter().any(|part| part.holds(scope)),
+            Expression::Not(part) => !part.holds(scope),
+            Expression::At(path, test) => matching::holds(path, test, scope),
+            Expression::Apply(Operator::Compare(comparison), sides) if scope.dialect == Dialect::Sensor => {
+                compares(&sides[0].operand(scope), *comparison, &sides[1].operand(scope), scope)
+            }
+            Expression::Call(Function::In, all) => {
+                let sought = all[0].operand(scope);
+                all[1..].iter().any(|choice| compares(&sought, Comparison::Equal, &choice.operand(scope), scope))
+            }
+            _ => self.number(scope).is_some_and(|number| number != 0.0),
+        }
+    }
+
+    /// Always finite.
+    fn number<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
+        let numbers = &scope.conventions.numbers;
+        match self {
+            Expression::Constant(constant) => numbers.read(constant),
+            Expression::Path(path) => numbers.read(scope.get(path)?),
+            Expression::Chain(first, rest) => rest.iter().try_fold(first.number(scope)?, |left, (operator, right)| {
+                let right = right.number(scope)?;
+                let result = match operator {
+                    Arithmetic::Add => left + right,
+                    Arithmetic::Subtract => left - right,
+                    Arithmetic::Multiply => left * right,
+                    Arithmetic::Divide => left / right,
+                    Arithmetic::Remainder => left % right,
+                };
+                settled(result)
+            }),
+            Expression::Call(function, arguments) if function.is_numeric() => calculate(function, arguments, scope),
+            _ => numbers.read(&self.value(scope)),
+        }
+    }
+
+    fn operand<'s, 'a>(&'a self, scope: &Scope<'s, 'a>) -> Cow<'s, Json<'a>> {
+        match self {
+            Expression::Constant(constant) => Cow::Borrowed(constant),
+            Expression::Path(path) => Cow::Borrowed(scope.get(path).unwrap_or(&Json::Null)),
+            _ => Cow::Owned(self.value(scope)),
+        }
+    }
+}
+
+/// Nothing but finite numbers, and no -0, which would turn `atan2` round.
+fn settled(number: f64) -> Option<f64> {
+    number.is_finite().then_some(number + 0.0)
+}
+
+fn calculate<'a>(function: &Function, arguments: &'a [Expression], scope: &Scope<'_, 'a>) -> Option<f64> {
+    settled(function.calculate(arguments.iter().map(|argument| argument.number(scope)), scope)?)
+}
+
+/// By the rules of formulas.
+fn compares(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &Scope<'_, '_>) -> bool {
+    let numbers = &scope.conventions.numbers;
+    let as_values = || Some(compare(&numbers.read_exact(right)?, &numbers.read_exact(left)?).reverse());
+    let order = match (left, right) {
+        (Json::Number(_), Json::Number(_)) => compare(left, right),
+        (Json::Text(left), Json::Text(right)) if left == right => Ordering::Equal,
+        (Json::Text(left), Json::Text(right)) => as_values().unwrap_or_else(|| left.cmp(right)),
+        _ => match as_values() {
+            Some(order) => order,
+            None if matches!(comparison, Comparison::Equal | Comparison::Unequal) => compare(left, right),
+            None => return false,
+        },
+    };
+    comparison.holds(order)
+}
+
+/// The config has checked the number of arguments.
+fn apply<'a>(operator: Operator, arguments: &'a [Expression], scope: &Scope<'_, 'a>) -> Evaluated<'a> {
+    let argument = |index: usize| arguments[index].evaluate(scope);
+    let values = arguments.iter().map(|argument| argument.evaluate(scope).map(Option::unwrap_or_default));
+    match (operator, scope.dialect) {
+        (Operator::Cond, Dialect::Sensor) => argument(if arguments[0].holds(scope) { 1 } else { 2 }),
+        (Operator::Cond, Dialect::Mongo) => {
+            argument(if argument(0)?.is_some_and(|test| test.is_truthy()) { 1 } else { 2 })
+        }
+        (Operator::IfNull, _) => {
+            for index in 0..arguments.len() - 1 {
+                if let Some(value) = argument(index)?.filter(|value| *value != Json::Null) {
+                    return Ok(Some(value));
+                }
+            }
+            argument(arguments.len() - 1)
+        }
+        (Operator::Compare(comparison), Dialect::Sensor) => {
+            let (left, right) = (arguments[0].operand(scope), arguments[1].operand(scope));
+            Ok(Some(Json::Bool(compares(&left, comparison, &right, scope))))
+        }
+        (Operator::Compare(comparison), Dialect::Mongo) => {
+            let order = match (argument(0)?, argument(1)?) {
+                (Some(a), Some(b)) => compare(&a, &b),
+                (a, b) => a.is_some().cmp(&b.is_some()),
+            };
+            Ok(Some(Json::Bool(comparison.holds(order))))
+        }
+        (Operator::Add, _) => mongo::add(values).map(Some),
+        (Operator::Multiply, _) => mongo::multiply(values).map(Some),
+        (Operator::Subtract | Operator::Divide | Operator::Round, _) => {
+            let values = values.collect::<Result<Vec<_>, _>>()?;
+            let (a, b) = (&values[0], values.get(1));
+            match (operator, b) {
+                (Operator::Subtract, Some(b)) => mongo::subtract(a, b),
+                (Operator::Divide, Some(b)) => mongo::divide(a, b),
+                _ => mongo::round(a, b),
+            }
+            .map(Some)
+        }
+    }
+}
