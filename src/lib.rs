@@ -7,6 +7,8 @@ mod config;
 mod discover;
 mod engine;
 mod expr;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod model;
 mod monitor;
 mod mqtt;

@@ -7,6 +7,7 @@ mod backlog;
 mod broker;
 mod cases;
 mod clocks;
+mod collectd;
 mod credentials;
 mod discover;
 mod disk;

@@ -20,7 +20,16 @@ STEADY = Load(29_000, 1000, per_second=1000)  # All but a second of one window.
 FLOOD = Load(200_000, 1000)
 MANY_GROUPS = Load(200_000, 100_000)
 IDLE_SECONDS = 20
-PERIOD_TURNS = 2
+TURNS = 4
+FORMULAS = """
+match = "value != -127 and name != 'test'"
+derive = { kw = "max(value, 0) / 1000", cost = "round(kw * 0.31, 4)" }
+[aggregate.calculate]
+min = { min = "kw" }
+max = { max = "kw" }
+average = { average = "cost", while = "value > 5" }
+count = { count = "*" }
+"""
 BATCHES, BATCH_SIZE = 300, 101
 
 
@@ -100,18 +109,32 @@ def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
     return found
 
 
-def periods(bench: Bench) -> dict[str, float]:
-    """Three periods beside one, in turns. Then far more closed windows than max_memory has room for."""
-    found, seconds = {}, {"one": 0.0, "three": 0.0}
-    lists = {"one": "'hour'", "three": "['hour', 'day', 'month']"}
-    processes = {lane: bench.start_listening(WINDROW, lane, f"period = {names}") for lane, names in lists.items()}
-    for lane, process in [*processes.items()] * PERIOD_TURNS:
+def floods_in_turns(bench: Bench, settings: dict[str, str]) -> tuple[dict[str, float], int]:
+    """The CPU seconds of each lane, and the samples that all have accepted."""
+    seconds = dict.fromkeys(settings, 0.0)
+    processes = {lane: bench.start_listening(WINDROW, lane, own) for lane, own in settings.items()}
+    for lane, process in [*processes.items()] * TURNS:
         packets, before = FLOOD.packets(f"sensors/{lane}"), process.cpu_seconds()
         bench.broker.publish(packets, None)
         process.wait_until_quiet()
         seconds[lane] += process.cpu_seconds() - before
-    accepted = sum(bench.status(lane)["aggregates"][0]["accepted"] for lane in lists)
-    found["cost of three periods, to that of one"] = seconds["three"] / seconds["one"]
+    return seconds, sum(bench.status(lane)["aggregates"][0]["accepted"] for lane in settings)
+
+
+def formulas(bench: Bench) -> dict[str, float]:
+    """Three formulas and a while beside the plain aggregate, in turns."""
+    seconds, accepted = floods_in_turns(bench, {"plain": "", "formulas": FORMULAS})
+    return {
+        "cost of three formulas and a while, to that of none": seconds["formulas"] / seconds["plain"],
+        "formulas counted": accepted / FLOOD.messages / (2 * TURNS),
+    }
+
+
+def periods(bench: Bench) -> dict[str, float]:
+    """Three periods beside one, in turns. Then far more closed windows than max_memory has room for."""
+    lists = {"one": "'hour'", "three": "['hour', 'day', 'month']"}
+    seconds, accepted = floods_in_turns(bench, {lane: f"period = {names}" for lane, names in lists.items()})
+    found = {"cost of three periods, to that of one": seconds["three"] / seconds["one"]}
 
     settings = "time_property = 't'\nsample_interval = '1m'\nrevise_for = '24h'"
     process = bench.start_listening(WINDROW, "late", settings, max_memory="16 MiB")
@@ -121,7 +144,7 @@ def periods(bench: Bench) -> dict[str, float]:
     found["state with revise_for, to a max_memory of 16 MiB"] = status["memory"]["state_bytes"] / 2**24
     found["peak MiB with revise_for and that limit"] = process.peak_mib()
     accepted += status["aggregates"][0]["accepted"]
-    return found | {"periods counted": accepted / FLOOD.messages / (2 * PERIOD_TURNS + 1)}
+    return found | {"periods counted": accepted / FLOOD.messages / (2 * TURNS + 1)}
 
 
 def delays(bench: Bench) -> dict[str, float]:

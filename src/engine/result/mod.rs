@@ -26,7 +26,7 @@ use crate::{
         schedule::Schedule,
         time::{Millis, Timestamp},
     },
-    plan::{Aggregate, Format, own},
+    plan::{Aggregate, Format, Keep, own},
 };
 
 /// Of a result. With room for these, it need not grow.
@@ -212,6 +212,10 @@ impl<'a> Shaper<'a> {
         let (sources, mut kept) = (self.sources(row), row.last.kept());
         if let (None, Json::Object(entries)) = (&self.plan.output.target, &mut kept) {
             entries.retain(|(key, _)| !(own::is_mark(key) || key == own::SHIFT && self.plan.owns(own::SHIFT)));
+            if self.plan.is_reader() && self.plan.output.keep == Keep::Everything {
+                // They are about a source's window, and would be taken to be about this one.
+                entries.retain(|(key, _)| ![own::START, own::PERIOD, own::SHIFT, own::MERGE_STATE].contains(&&**key));
+            }
         }
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
         let identity = self.identity(row, sources);
