@@ -12,8 +12,8 @@ use crate::{
         topic::Filter,
     },
     plan::{
-        Aggregate, Calculation, Derived, Field, Format, Keep, Mode, Operand, Order, Reading, Rhythm, Selector, Sources,
-        Stage, Values,
+        Aggregate, Calculation, Derived, Episodes, Field, Format, Keep, Mode, Operand, Order, Reading, Rhythm,
+        Selector, Sources, Stage, Values,
     },
 };
 
@@ -91,6 +91,7 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         let until = if continuous.delete_when.is_some() { ", until one meets delete_when" } else { "" };
         lines.push(format!("keeps the newest message for each {}{until}", quoted_list(&continuous.record_key)));
     }
+    lines.extend(aggregate.episodes().into_iter().flat_map(steering));
     lines.push(match &reading.values {
         _ if reading.format == Format::Mergeable => "merges them in the groups that they have".into(),
         Values::Message if aggregate.pipeline.is_some() => "runs the pipeline over them".into(),
@@ -106,11 +107,8 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
     lines.extend(reading.numbers.decimal_comma.then(|| "reads a comma in a number as the decimal point".into()));
     lines.extend(reading.time.as_ref().filter(|_| !aggregate.is_reader()).map(|time| {
         let ahead = time.max_ahead.map_or("any time".into(), |most| format!("up to {}", spell(most)));
-        let grace = if let Some(windows) = aggregate.windows() {
-            format!(", and waits {} for late ones", spell(windows.grace))
-        } else {
-            String::new()
-        };
+        let grace = aggregate.windows().map(|it| it.grace).or(aggregate.episodes().map(|it| it.grace));
+        let grace = grace.map(|grace| format!(", and waits {} for late ones", spell(grace))).unwrap_or_default();
         format!("takes each sample's time from {}, {ahead} ahead of the gateway's{grace}", Quoted(time.path.as_str()))
     }));
     lines.extend(reading.ignore_repeats.map(|within| format!("ignores a sample's repeats within {}", spell(within))));
@@ -119,6 +117,26 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
     let forgetting = silence.map(|silence| format!(", and forgets {what} after {} of silence", spell(silence)));
     lines.push(format!("keeps up to {} groups{}", aggregate.max_groups, forgetting.unwrap_or_default()));
     lines
+}
+
+fn steering(rules: &Episodes) -> Vec<String> {
+    if let Some(length) = rules.start_when_silent {
+        return vec![format!(
+            "starts an episode when a group is silent for {}, and ends it at its next sample",
+            spell(length)
+        )];
+    }
+    let lasting = |wait: Millis| if wait > 0 { format!(", and that lasts for {}", spell(wait)) } else { String::new() };
+    let start = rules.start_when.as_ref().map_or("at any sample".into(), |condition| format!("where {condition}"));
+    let end = rules.end_when.as_ref().map(|condition| format!("where {condition}"));
+    let end = end.or(rules.start_when.as_ref().map(|_| "where that is no longer so".into()));
+    let lines = [
+        Some(format!("starts an episode {start}{}", lasting(rules.start_after))),
+        end.map(|end| format!("ends it {end}{}", lasting(rules.end_after))),
+        rules.end_on_change.as_ref().map(|path| format!("ends it when {} changes", Quoted(path.as_str()))),
+        rules.max_gap.map(|gap| format!("ends it at its last sample after {} of silence", spell(gap))),
+    ];
+    lines.into_iter().flatten().collect()
 }
 
 fn decoding(Reading { decoding, .. }: &Reading) -> [Option<String>; 4] {
@@ -178,6 +196,7 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
     let output = &aggregate.output;
     let statistics = match aggregate.pipeline {
         Some(_) => "its rows".into(),
+        None if aggregate.watches_silence() => "the start and length".into(),
         None => quoted_list(aggregate.calculation.fields.iter().map(|field| field.name.join("."))),
     };
     let target = output.target.as_ref().map(|path| format!(" under {}", Quoted(path.as_str()))).unwrap_or_default();
@@ -256,6 +275,10 @@ fn rhythm(aggregate: &Aggregate) -> String {
         }
         Mode::Continuous(continuous) => {
             format!("every {} where something has changed", spell(continuous.schedule.interval))
+        }
+        Mode::Episode(rules) => {
+            let progress = rules.progress.as_ref().map(|every| format!(" with progress every {}", every.name()));
+            format!("at each episode's start and end{}", progress.unwrap_or_default())
         }
         Mode::Count(1) => "for every sample".into(),
         Mode::Count(samples) => format!("for every {samples} samples of a group"),

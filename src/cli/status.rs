@@ -129,6 +129,13 @@ fn aggregate(aggregate: &Aggregate) -> Vec<String> {
         ),
         counted(aggregate.groups, "group") + &next_close.unwrap_or_default(),
     ];
+    if let Some(open) = &aggregate.open_episodes {
+        lines.push(counted(open.count, "open episode"));
+        lines
+            .extend(open.oldest.iter().map(|episode| format!("    {} since {}", Quoted(&episode.name), episode.start)));
+        let more = open.count.saturating_sub(open.oldest.len() as u64);
+        lines.extend((more > 0).then(|| format!("    and {more} more")));
+    }
     lines.extend(aggregate.contributors.as_ref().map(|all| {
         format!("{} to the last window, and {} to the open one", counted(all.previous, "contributor"), all.so_far)
     }));

@@ -1,7 +1,7 @@
 //! `[[aggregate]]`: puts the parts together, and refuses those that do not go together.
 
 use super::{
-    calculation, chain, condition,
+    calculation, chain, condition, episode,
     error::Fault,
     field::follows_state,
     idle, mode, names, output, pipeline, reading, rollup, route,
@@ -44,6 +44,8 @@ const NOT_WITH_PIPELINE: &[&str] = &[
     "unit",
 ];
 
+const READ_TEXTS: &[&str] = &["derive", "calculate", "start_when", "end_when", "end_on_change"];
+
 pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
     let mut aggregates: Vec<Aggregate> = Vec::new();
     for table in tables {
@@ -55,6 +57,7 @@ pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
         }
         rollup::check(&aggregate, table)?;
         check_waiting(&aggregate, table)?;
+        episode::check(&aggregate, table)?;
         names::check(&aggregate, table)?;
         idle::refuse(&aggregate, table)?;
         if aggregates.iter().any(|earlier| earlier.name == aggregate.name) {
@@ -75,7 +78,7 @@ pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggr
     // A record has no time.
     reading.time.take_if(|_| matches!(mode, Mode::Continuous(_)));
     let max_groups = table.read("max_groups", |groups| groups.whole(1..=1_000_000_000))?.unwrap_or(DEFAULT_MAX_GROUPS);
-    let mut output = output::read(table, name, &reading, matches!(mode, Mode::Continuous(_)), zone)?;
+    let mut output = output::read(table, name, &reading, &mode, zone)?;
     let (pipeline, calculation) = query(table, &mode, max_groups, &mut reading, &mut output)?;
     let forget_after = table.read("forget_after", |after| after.duration(SECOND..=LONGEST_DURATION))?;
     let mut aggregate = Aggregate {
@@ -91,13 +94,14 @@ pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggr
         max_groups,
     };
     let named = aggregate.message_paths();
-    let by_formula =
-        |(setting, path): &(&str, Path)| ["derive", "calculate"].contains(setting) && path.as_str() == "value";
+    let by_formula = |(setting, path): &(&str, Path)| READ_TEXTS.contains(setting) && path.as_str() == "value";
+    let (has_episodes, is_silence) = (aggregate.episodes().is_some(), aggregate.watches_silence());
     let Reading { format, decoding, derive, pivot, carry, .. } = &mut aggregate.reading;
     decoding.reads_sum = *format == Format::Senml && named.has("sum");
     // Only with a setting that takes texts, so that other configs go on rejecting what is no reading.
     let takes_texts = !derive.is_empty() || !carry.is_empty() || aggregate.calculation.gates().next().is_some();
-    decoding.reads_phrases = takes_texts && (pivot.is_some() || named.0.iter().any(by_formula));
+    let is_read = pivot.is_some() || named.0.iter().any(by_formula);
+    decoding.reads_phrases = (takes_texts || has_episodes) && is_read || is_silence;
     Ok(aggregate)
 }
 
@@ -155,11 +159,12 @@ fn check_waiting(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> 
 fn usual_silence(mode: &Mode, calculation: &Calculation) -> Option<Millis> {
     // A meter that is forgotten loses its baseline, a machine its state, and a slow sensor would never fill its batch.
     let looks_back = |it: Statistic| it.reads_counter() || it.feeding == Feeding::Steps || follows_state(it);
-    let is_patient = matches!(mode, Mode::Count(_)) || calculation.find(looks_back).is_some();
+    let is_patient = matches!(mode, Mode::Count(_) | Mode::Episode(_)) || calculation.find(looks_back).is_some();
     let silence = if is_patient { 90 * DAY } else { 48 * HOUR };
     let of_windows = match mode {
         Mode::Time(windows) => windows.periods().fold(0, |most, period| most.max(2 * period.length())),
         Mode::Count(_) => 0,
+        Mode::Episode(rules) => 2 * rules.max_gap.or(rules.start_when_silent).unwrap_or(0),
         Mode::Continuous(_) => return None,
     };
     let holds = calculation.fields.iter().filter_map(|field| field.options.max_hold).chain(calculation.max_hold);

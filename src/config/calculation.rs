@@ -20,6 +20,7 @@ pub fn read(table: &Table<'_>, reading: &Reading) -> Result<Calculation, Fault> 
     counter.interpolates = table.flag("interpolate", false)?;
     let mut fields = match table.get("calculate") {
         Some(calculate) => calculated(calculate, counter)?,
+        None if table.get("start_when_silent").is_some() => Vec::new(),
         None => table.read("statistics", |list| list.distinct_list(listed))?.unwrap_or_else(defaults),
     };
     // A roll-up can tell which of several results has the first sample only by its time.

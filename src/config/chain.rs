@@ -42,13 +42,14 @@ pub fn read<'a>(table: &Table<'_>, earlier: &'a [Aggregate]) -> Result<Sources<'
 impl Sources<'_> {
     /// `None` if all results come at their time by the gateway's clock.
     pub fn time(&self) -> Option<SampleTime> {
-        let comes_later =
-            |source: &&Aggregate| source.reading.time.is_some() || source.calculation.counter.interpolates;
+        let comes_later = |source: &&Aggregate| {
+            source.reading.time.is_some() || source.calculation.counter.interpolates || source.episodes().is_some()
+        };
         self.0.iter().any(comes_later).then(|| SampleTime {
             path: Path::new(own::TIMESTAMP),
             format: None,
             max_ahead: None,
-            is_led: self.0.iter().any(|source| source.windows().is_some()),
+            is_led: self.0.iter().any(|source| matches!(source.mode, Mode::Time(_) | Mode::Episode(_))),
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A combination that the manual has shown or allowed gets a warning, so that its config goes on working.
 
-use super::{error::Fault, mode, names, setting::Setting, table::Table};
+use super::{episode, error::Fault, mode, names, setting::Setting, table::Table};
 use crate::{
     model::{
         text::Quoted,
@@ -19,7 +19,12 @@ pub fn refuse(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     let (reading, fields) = (&aggregate.reading, &aggregate.calculation.fields);
     let is_wildcard = |selector: &Selector| matches!(selector, Selector::Below(_));
     let has_formulas = !reading.derive.is_empty() || aggregate.calculation.gates().next().is_some();
-    if has_formulas || aggregate.output.has_formulas() || table.get("match").is_some_and(Setting::is_text) {
+    let has_conditions = aggregate.episodes().is_some_and(|it| it.start_when.is_some() || it.end_when.is_some());
+    if has_formulas
+        || has_conditions
+        || aggregate.output.has_formulas()
+        || table.get("match").is_some_and(Setting::is_text)
+    {
         return Ok(());
     }
     let why = match &reading.values {
@@ -98,6 +103,14 @@ impl Warnings<'_> {
 
     fn of_mode(&mut self) {
         let (unused, used, mode) = match &self.aggregate.mode {
+            Mode::Episode(_) => {
+                for key in
+                    ["sample_interval", "sample_count"].into_iter().filter(|it| !mode::has_default(self.table, it))
+                {
+                    self.warn(key, "it does nothing in this sample_mode", "remove it");
+                }
+                return self.found.extend(episode::overlap(self.aggregate, self.table));
+            }
             Mode::Count(_) => ("sample_interval", "sample_count", "time"),
             Mode::Time(_) | Mode::Continuous(_) => ("sample_count", "sample_interval", "count"),
         };

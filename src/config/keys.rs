@@ -99,6 +99,13 @@ pub const AGGREGATE: &[&str] = &[
     "decompress",
     "text_readings",
     "unit",
+    "start_when",
+    "end_when",
+    "start_after",
+    "end_after",
+    "end_on_change",
+    "max_gap",
+    "start_when_silent",
 ];
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.

@@ -10,6 +10,7 @@ mod chain;
 mod condition;
 mod decoding;
 mod doubts;
+mod episode;
 mod error;
 mod expression;
 mod extracts;

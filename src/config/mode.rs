@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{
     chain::Sources,
-    condition,
+    condition, episode,
     error::Fault,
     period,
     setting::{LONGEST_DURATION, Setting},
@@ -22,28 +22,20 @@ const INTERVALS: RangeInclusive<Millis> = SECOND..=DAY;
 const DEFAULT_INTERVAL: Millis = 30 * SECOND;
 const PERIOD_FIX: &str = "use period = \"week\", \"month\", \"quarter\" or \"year\" in its place";
 const DEFAULT_COUNT: u64 = 100;
-const TIME_MODE_ONLY: &[&str] = &[
-    "emit_every",
-    "progress_every",
-    "grace",
-    "sort",
-    "limit",
-    "nest",
-    "period",
-    "window_includes",
-    "revise_for",
-    "interpolate",
-];
+const TIME_MODE_ONLY: &[&str] =
+    &["emit_every", "sort", "limit", "nest", "period", "window_includes", "revise_for", "interpolate"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Time,
     Count,
     Continuous,
+    Episode,
 }
 
 pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zone) -> Result<Mode, Fault> {
-    let kinds = [("time", Kind::Time), ("count", Kind::Count), ("continuous", Kind::Continuous)];
+    let kinds =
+        [("time", Kind::Time), ("count", Kind::Count), ("continuous", Kind::Continuous), ("episode", Kind::Episode)];
     let kind = table.read("sample_mode", |mode| mode.choice(&kinds))?.unwrap_or(Kind::Time);
     let interval = table.read("sample_interval", sample_interval)?.unwrap_or(DEFAULT_INTERVAL);
     let count = table.read("sample_count", |count| count.whole(1..=1_000_000))?.unwrap_or(DEFAULT_COUNT);
@@ -52,16 +44,28 @@ pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zon
     if kind != Kind::Continuous {
         table.refuse(&["record_key", "delete_when"], "unless sample_mode is \"continuous\"")?;
     }
+    if kind != Kind::Episode {
+        episode::refuse_keys(table)?;
+    }
     if kind == Kind::Time {
         let windows = windows(table, reading, schedule, publish_empty)?;
         return Ok(Mode::Time(Windows { includes_end: windows.includes_end || from.give_ends(), ..windows }));
     }
-    let when = if kind == Kind::Count { "in count mode" } else { "in continuous mode" };
+    let when = match kind {
+        Kind::Count => "in count mode",
+        Kind::Episode => "in episode mode",
+        _ => "in continuous mode",
+    };
     table.refuse(TIME_MODE_ONLY, when)?;
     table.refuse(period::BOUNDS, when)?;
     if publish_empty {
         table.refuse(&["ignore_empty_measurements"], when)?;
     }
+    if kind == Kind::Episode {
+        let progress = table.read("progress_every", |every| Ok(Schedule::every(every.duration(INTERVALS)?, zone)))?;
+        return episode::read(table, reading, from, progress).map(Mode::Episode);
+    }
+    table.refuse(&["progress_every", "grace"], when)?;
     if kind == Kind::Count {
         return table.refuse(&["pipeline"], when).map(|()| Mode::Count(count));
     }

@@ -14,20 +14,16 @@ use crate::{
         template::{DEFAULT_NAME, Template},
         time::Zone,
     },
-    plan::{Format, Keep, Output, Reading, Values},
+    plan::{Format, Keep, Mode, Output, Reading, Values},
 };
 
-pub fn read(
-    table: &Table<'_>,
-    name: &str,
-    reading: &Reading,
-    is_continuous: bool,
-    zone: Zone,
-) -> Result<Output, Fault> {
+pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone: Zone) -> Result<Output, Fault> {
     let period = table.get("period");
-    let include_start = table.flag("include_start", period.is_some())?;
-    if period.is_some() && !include_start {
-        table.refuse(&["include_start"], "beside period, whose results always have start")?;
+    let (is_continuous, has_episodes) = (matches!(mode, Mode::Continuous(_)), matches!(mode, Mode::Episode(_)));
+    let include_start = table.flag("include_start", period.is_some() || has_episodes)?;
+    if (period.is_some() || has_episodes) && !include_start {
+        let when = if has_episodes { "in episode mode" } else { "beside period" };
+        table.refuse(&["include_start"], &format!("{when}, whose results always have start"))?;
     }
     let fix = "write a topic, such as \"aggregates/{name}\"";
     let topic = table.read("publish", |topic| topic.parsed(fix, |text| Template::parse(text, name)))?;
@@ -43,7 +39,7 @@ pub fn read(
         stages: arrangement::stages(table)?,
         nest,
         qos: qos.unwrap_or(Qos::AtLeastOnce),
-        retain: table.flag("retain", is_continuous)?,
+        retain: table.flag("retain", is_continuous || has_episodes)?,
         target: table.read("target_property", target)?.flatten(),
         keep: table.read("keep_properties", keep)?.unwrap_or(Keep::Everything),
         include_start,

@@ -51,6 +51,10 @@ pub fn read(table: &Table<'_>, from: &chain::Sources<'_>) -> Result<Reading, Fau
         sources: table.read("source_property", sources)?.unwrap_or_else(|| Sources::One(Path::new("name"))),
         values: match table.get("calculate").or(table.get("pipeline")) {
             Some(_) => Values::Message,
+            // Any message is a sign of life.
+            None if table.get("start_when_silent").is_some() && table.get("value_property").is_none() => {
+                Values::Message
+            }
             None => table.read("value_property", values)?.unwrap_or_else(|| Values::One(Path::new("value"))),
         },
         numbers: Numbers {

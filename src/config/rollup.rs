@@ -21,11 +21,14 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
         Mode::Time(_) => None,
         Mode::Count(_) => Some("in count mode"),
         Mode::Continuous(_) => Some("in continuous mode"),
+        Mode::Episode(_) => Some("in episode mode"),
     };
     if let Some(mode) = mode {
         table.refuse(if is_producer { &["mergeable"] } else { &[] }, mode)?;
         table.refuse(if is_merger { &["format"] } else { &[] }, mode)?;
-        refuse(if aggregate.is_continuous() { Statistic::needs_sequence } else { Statistic::holds_values }, mode)?;
+        if aggregate.episodes().is_none() {
+            refuse(if aggregate.is_continuous() { Statistic::needs_sequence } else { Statistic::holds_values }, mode)?;
+        }
     }
     let splits =
         [(is_producer, "with mergeable"), (is_merger, "with format = \"mergeable\""), (is_shared, "with $share")];
@@ -36,8 +39,12 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
         table.refuse(NOT_WITH_MERGEABLE, "beside mergeable")?;
         table.refuse(if aggregate.output.target.is_some() { &["target_property"] } else { &[] }, "beside mergeable")?;
     }
-    if is_shared && (aggregate.is_continuous() || aggregate.reading.format == Format::Sparkplug) {
-        let what = if aggregate.is_continuous() { "continuous mode" } else { "Sparkplug (format = \"sparkplug\")" };
+    let needs_all = [
+        (aggregate.is_continuous(), "continuous mode"),
+        (aggregate.episodes().is_some(), "episode mode"),
+        (aggregate.reading.format == Format::Sparkplug, "Sparkplug (format = \"sparkplug\")"),
+    ];
+    if let Some((_, what)) = needs_all.into_iter().find(|(applies, _)| is_shared && *applies) {
         return Err(table.fault(
             "subscribe",
             &format!("{what} needs every message, and $share gives each to one worker"),

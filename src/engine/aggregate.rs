@@ -15,7 +15,7 @@ use super::{
         },
     },
     unseen::{Unseen, UnseenPath},
-    window::{Collector, Contributions, Event},
+    window::{Collector, Contributions, Event, OpenEpisodes},
 };
 use crate::{
     model::{
@@ -37,6 +37,8 @@ pub struct Overview {
     pub lacks_sources: bool,
     /// On the gateway's clock.
     pub next_close: Option<Timestamp>,
+    /// Only in episode mode.
+    pub open: Option<OpenEpisodes>,
     /// Only a roll-up has these.
     pub contributors: Option<Contributions>,
     pub unseen: Vec<UnseenPath>,
@@ -200,7 +202,8 @@ impl Aggregate {
             received: self.received,
             groups,
             lacks_sources,
-            next_close: deadline.filter(|_| !matches!(self.plan.mode, Mode::Count(_))),
+            next_close: deadline.filter(|_| matches!(self.plan.mode, Mode::Time(_) | Mode::Continuous(_))),
+            open: if let Collector::Episode(episodes) = &self.collector { Some(episodes.open()) } else { None },
             contributors: match &self.collector {
                 Collector::Time(windows) if self.plan.reading.format == Format::Mergeable => {
                     Some(windows.contributors())

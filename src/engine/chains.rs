@@ -8,7 +8,7 @@ use super::{
     budget::Budget,
     context::{Downstream, Passed, Sink},
     router::Takers,
-    window::{Collector, TimeWindows},
+    window::{Collector, Source, TimeWindows},
 };
 use crate::{model::time::Timestamp, plan::Plan};
 
@@ -118,9 +118,9 @@ impl Chains {
         })?
     }
 
-    /// Those in time mode.
-    fn sources<'a>(&self, aggregates: &'a [Aggregate], index: usize) -> impl Iterator<Item = (usize, &'a TimeWindows)> {
-        self.0[index].sources.iter().filter_map(|&source| Some((source, windows(&aggregates[source])?)))
+    /// Those in time or episode mode.
+    fn sources<'a>(&self, aggregates: &'a [Aggregate], index: usize) -> impl Iterator<Item = (usize, &'a dyn Source)> {
+        self.0[index].sources.iter().filter_map(|&source| Some((source, aggregates[source].collector.source()?)))
     }
 }
 

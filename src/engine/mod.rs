@@ -47,7 +47,7 @@ use crate::{
         time::{Millis, Now, Timestamp},
         topic::Filter,
     },
-    plan::{self, Mode, Plan},
+    plan::{self, Plan},
     snapshot::{self, Loader, Saver, Stored},
 };
 
@@ -137,7 +137,7 @@ impl Engine {
 
     /// Whether a step of the clock could bring a deadline nearer. It cannot where only silence is measured.
     pub fn depends_on_clock(&self) -> bool {
-        self.deadlines.iter().any(|(_, index)| !matches!(self.aggregates[index].plan.mode, Mode::Count(_)))
+        self.deadlines.iter().any(|(_, index)| self.aggregates[index].plan.mode.has_schedule())
     }
 
     /// Whether a timeout has work to do: a window has ended, or the clock has stepped.

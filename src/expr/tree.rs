@@ -62,6 +62,10 @@ impl Expression {
         paths
     }
 
+    pub fn is_comparison(&self) -> bool {
+        matches!(self, Expression::Apply(Operator::Compare(_), _))
+    }
+
     pub fn calls(&self, function: &Function) -> bool {
         let mut is_called = false;
         self.walk(&mut |part| is_called |= matches!(part, Expression::Call(other, _) if other == function));

@@ -60,6 +60,10 @@ fn add_aggregates(page: &mut Page, aggregates: &[Aggregate]) {
     each("filtered_total", "Messages that did not meet a condition.", |aggregate| aggregate.filtered);
     each("forgotten_total", "Samples of batches that forget_after ended.", |aggregate| aggregate.forgotten);
     each("groups", "Groups that are known.", |aggregate| aggregate.groups);
+    page.family("open_episodes", "Episodes that have been published as open, and not yet as ended.");
+    for aggregate in aggregates {
+        aggregate.open_episodes.iter().for_each(|open| page.add(&[("aggregate", &aggregate.name)], open.count));
+    }
     page.family("contributors", "Producers that gave results to a roll-up's last window.");
     for aggregate in aggregates {
         aggregate.contributors.iter().for_each(|all| page.add(&[("aggregate", &aggregate.name)], all.previous));

@@ -77,6 +77,21 @@ pub struct Aggregate {
     /// Only a roll-up has these.
     #[serde(default)]
     pub contributors: Option<Contributors>,
+    /// Only in episode mode.
+    #[serde(default)]
+    pub open_episodes: Option<OpenEpisodes>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct OpenEpisodes {
+    pub count: u64,
+    pub oldest: Vec<OpenEpisode>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct OpenEpisode {
+    pub name: String,
+    pub start: String,
 }
 
 /// How many producers have given results to the window that closed last, and to the open one.

@@ -30,6 +30,7 @@ impl<'a> Edit<'a> {
             ("source_property", old.reading.sources != new.reading.sources),
             ("format", old.reading.format != new.reading.format),
             ("sample_mode", discriminant(&old.mode) != discriminant(&new.mode)),
+            ("start_when_silent", old.watches_silence() != new.watches_silence()),
             ("record_key", record_key(old) != record_key(new)),
             (if new.is_reader() { "from" } else { "time_property" }, time_path(old) != time_path(new)),
             (bounds, shared.is_empty() && schedules(old).next().is_some()),
@@ -171,6 +172,7 @@ impl fmt::Display for Edit<'_> {
             Mode::Time(_) => "open windows",
             Mode::Count(_) => "unfinished batches",
             Mode::Continuous(_) => "records",
+            Mode::Episode(_) => "open episodes",
         };
         let has_no_place = self.old.reading.values == Values::Message && self.place_of(None).is_none();
         let mut clauses = match self.cut_by.or(has_no_place.then_some("value_property")) {

@@ -84,10 +84,11 @@ impl Aggregate {
         Conventions { numbers: self.reading.numbers.clone(), zone: self.output.zone.clone(), time_format }
     }
 
-    /// `derive`, `match` and `delete_when`.
+    /// `derive`, `match`, `delete_when`, `start_when` and `end_when`.
     pub fn message_formulas(&self) -> impl Iterator<Item = &Expression> {
         let deleting = if let Mode::Continuous(mode) = &self.mode { mode.delete_when.as_ref() } else { None };
-        self.reading.derive.iter().map(|(_, formula)| formula).chain(&self.filter).chain(deleting)
+        let steering = self.episodes().into_iter().flat_map(|it| it.start_when.iter().chain(&it.end_when));
+        self.reading.derive.iter().map(|(_, formula)| formula).chain(&self.filter).chain(deleting).chain(steering)
     }
 
     /// Whether its messages are the results of other aggregates of the plan.
@@ -97,6 +98,15 @@ impl Aggregate {
 
     pub fn windows(&self) -> Option<&Windows> {
         if let Mode::Time(windows) = &self.mode { Some(windows) } else { None }
+    }
+
+    pub fn episodes(&self) -> Option<&Episodes> {
+        if let Mode::Episode(episodes) = &self.mode { Some(episodes) } else { None }
+    }
+
+    /// Whether its episodes are those of a group's silence.
+    pub fn watches_silence(&self) -> bool {
+        self.episodes().is_some_and(|episodes| episodes.start_when_silent.is_some())
     }
 
     pub fn periods(&self) -> impl Iterator<Item = &Period> {
@@ -129,6 +139,30 @@ pub enum Mode {
     /// A result for every so many samples of a group.
     Count(u64),
     Continuous(Continuous),
+    Episode(Episodes),
+}
+
+impl Mode {
+    /// Whether it publishes at times of day. The others only measure how long things last.
+    pub fn has_schedule(&self) -> bool {
+        !matches!(self, Mode::Count(_) | Mode::Episode(Episodes { progress: None, .. }))
+    }
+}
+
+/// What starts and ends a group's episodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Episodes {
+    pub start_when: Option<Expression>,
+    pub end_when: Option<Expression>,
+    pub start_after: Millis,
+    pub end_after: Millis,
+    pub end_on_change: Option<Path>,
+    pub max_gap: Option<Millis>,
+    /// With this, none of the above is set.
+    pub start_when_silent: Option<Millis>,
+    pub progress: Option<Schedule>,
+    /// How long a decision waits for earlier samples. 0 unless samples carry their own time.
+    pub grace: Millis,
 }
 
 #[derive(Clone, Debug, PartialEq)]

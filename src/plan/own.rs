@@ -34,7 +34,11 @@ fields! {
     START = "start", Plain, |plan| plan.output.include_start;
     TIMESTAMP = "timestamp", Plain, |_| true;
     MERGE_STATE = "merge_state", Plain, |plan| plan.output.mergeable;
-    OPEN = "open", Mark, |plan| matches!(&plan.mode, Mode::Time(Windows { rhythm: Rhythm::Progress(_), .. }));
+    OPEN = "open", Mark, |plan| {
+        matches!(&plan.mode, Mode::Episode(_) | Mode::Time(Windows { rhythm: Rhythm::Progress(_), .. }))
+    };
+    ENDED_BY = "ended_by", Plain, |plan| plan.episodes().is_some();
+    SECONDS = "seconds", Plain, |plan| plan.episodes().is_some();
     PARTIAL = "partial", Mark, |_| true;
     STALE = "stale", Mark, |plan| plan.calculation.find(Statistic::holds_values).is_some();
     TRUNCATED = "truncated", Mark, |_| true;

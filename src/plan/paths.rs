@@ -49,6 +49,11 @@ impl Aggregate {
             add("record_key", mode.record_key.clone());
             add("delete_when", mode.delete_when.iter().flat_map(Expression::paths).collect());
         }
+        if let Mode::Episode(mode) = &self.mode {
+            add("start_when", mode.start_when.iter().flat_map(Expression::paths).collect());
+            add("end_when", mode.end_when.iter().flat_map(Expression::paths).collect());
+            add("end_on_change", mode.end_on_change.iter().cloned().collect());
+        }
         match &self.pipeline {
             Some(_) => add("pipeline", self.pipeline_paths()),
             None => add("calculate", self.calculated_paths()),

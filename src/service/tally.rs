@@ -178,6 +178,13 @@ impl Tally {
             contributors: overview
                 .contributors
                 .map(|all| monitor::Contributors { previous: all.previous, so_far: all.so_far }),
+            open_episodes: overview.open.as_ref().map(|open| {
+                let each = |(start, name): &(_, String)| monitor::OpenEpisode {
+                    name: name.clone(),
+                    start: Zone::UTC.format(*start),
+                };
+                monitor::OpenEpisodes { count: open.count, oldest: open.oldest.iter().map(each).collect() }
+            }),
             next_close: overview.next_close.map(|time| Zone::UTC.format(time)),
         }
     }

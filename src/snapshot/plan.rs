@@ -141,6 +141,17 @@ structs! {
         #[serde(default)] revise_for: Option<i64>,
     }
     Continuous for plan::Continuous { schedule: Schedule, record_key: Vec<Path>, delete_when: Option<Expression> }
+    Episodes for plan::Episodes {
+        start_when: Option<Expression>,
+        end_when: Option<Expression>,
+        start_after: i64,
+        end_after: i64,
+        end_on_change: Option<Path>,
+        max_gap: Option<i64>,
+        start_when_silent: Option<i64>,
+        progress: Option<Schedule>,
+        grace: i64,
+    }
     Calculation for plan::Calculation {
         fields: Vec<Field>,
         dialect: Dialect,
@@ -210,7 +221,7 @@ enums! {
     Sources for plan::Sources { None, One(path: Path), Tuple(paths: Vec<Path>) }
     Values for plan::Values { Message, One(path: Path), Many(selectors: Vec<Selector>) }
     Selector for plan::Selector { Exact(path: Path), Below(path: Option<Path>) }
-    Mode for plan::Mode { Time(windows: Windows), Count(size: u64), Continuous(mode: Continuous) }
+    Mode for plan::Mode { Time(windows: Windows), Count(size: u64), Continuous(mode: Continuous), Episode(mode: Episodes) }
     Rhythm for plan::Rhythm { Once, Sliding { every: Schedule, panes: u32 }, Progress(every: Schedule) }
     Period for model::period::Period {
         Hour,

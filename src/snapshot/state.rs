@@ -6,6 +6,7 @@
 //! - Time mode: [`Windows`], and a table of one [`Series`] for each lane, and with `from` and `revise_for` a [`Ledger`].
 //! - Count mode: [`Batches`], and a table of [`Batch`].
 //! - Continuous mode: [`Records`], a table of [`Members`], a table of [`Record`], a count, and so many [`Topic`].
+//! - Episode mode: a [`Scene`], and a table of [`Watch`], each with the [`News`] that waits after it.
 //!
 //! With `carry`, a table of [`Remembered`] follows.
 
@@ -400,4 +401,78 @@ pub struct Heard {
     pub may_have_missed: bool,
     pub gave_records: bool,
     pub is_outdated: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Scene {
+    pub timeline: Timeline,
+    pub hearing: Hearing,
+    pub quiet_until: Option<i64>,
+    pub doubted_at: Option<i64>,
+    pub catch_up_in: Option<i64>,
+}
+
+/// The times in which nobody listened.
+#[derive(Serialize, Deserialize)]
+pub struct Hearing {
+    pub stretches: Vec<(i64, i64)>,
+    pub deaf_from: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Watch {
+    pub is_known: bool,
+    pub outcomes: Steering,
+    pub episode: Option<Episode>,
+    pub anchor: Anchor,
+    pub last: Last,
+    pub decided: i64,
+    pub lag: i64,
+    /// How many [`News`] follow.
+    pub waiting: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Steering {
+    pub starts: bool,
+    pub ends: bool,
+    /// XXH3 of the value at `end_on_change`, as text. 0 is null.
+    pub label: u64,
+    pub lacks_label: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Episode {
+    pub start: i64,
+    /// `None` while `start_after` runs.
+    pub shown_until: Option<i64>,
+    pub cell: Cell,
+    pub holds_from: i64,
+    pub follows: bool,
+    /// While `end_after` runs: from when, what has come since, and the last message before.
+    pub rest: Option<(i64, Cell, Last)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Anchor {
+    pub set_back: Option<i64>,
+    pub skipped: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct News {
+    pub time: i64,
+    pub kind: NewsKind,
+    pub inputs: Vec<Input>,
+    /// As in [`Last`].
+    pub about: ByteBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum NewsKind {
+    /// What it gives for `starts`, `ends` and `label` of [`Steering`].
+    Sample(Option<bool>, Option<bool>, Option<u64>),
+    Retained,
+    /// The tracks that have no value.
+    Absence(Vec<u32>),
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 /// Covers the database and the journal that follows it.
-pub const FORMAT_VERSION: u32 = 7;
+pub const FORMAT_VERSION: u32 = 8;
 /// The first with the types of `snapshot`.
 pub const FIRST_OF_SNAPSHOTS: u32 = 5;
 pub const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Wndr");

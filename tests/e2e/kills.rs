@@ -2,14 +2,18 @@
 //!
 //! The soak is the same test at length; 1,250 interruptions are 1,000 kills and 250 stops:
 //! `WINDROW_INTERRUPTIONS=1250 cargo test --release --test e2e kills::identical -- --ignored --nocapture`
+//! For 200 kills among episodes, give 250 and `kills::each_episode`.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use crate::support::{
-    EACH_SECOND, MARKER, Publisher, Received, Site, Subscriber, counts, on_both_protocols, one_per_window, sample,
-    size_from_env, without_repeats,
+    EACH_SECOND, MARKER, Publisher, Received, Site, Subscriber, counts, now_millis, on_both_protocols, one_per_window,
+    replay_capture, sample, size_from_env, without_repeats,
 };
 
 const SAMPLES_PER_INTERRUPTION: u64 = 6_000;
@@ -17,10 +21,11 @@ const SAMPLES_PER_INTERRUPTION: u64 = 6_000;
 on_both_protocols! {
     identical_samples_count_exactly_once,
     batches_are_exact_when_every_acknowledgement_waits_for_a_sync,
+    each_episode_is_raised_once_and_cleared_once,
 }
 
 fn identical_samples_count_exactly_once(protocol: &str) {
-    let mut run = Run::with_interruptions(protocol, EACH_SECOND, |_| 1);
+    let mut run = Run::with_interruptions(protocol, EACH_SECOND, &|_| sample("a", 1));
     run.results.extend(run.site.results_so_far());
     let samples = run.samples;
     let results = one_per_window(run.finish());
@@ -34,7 +39,7 @@ fn batches_are_exact_when_every_acknowledgement_waits_for_a_sync(protocol: &str)
         "[service]\nsync_interval = '0s'\n{MARKER}\n[[aggregate]]\nsample_mode = 'count'\nsample_count = {BATCH}"
     );
     // Numbered, because two batches of identical samples in one millisecond would look like a repeat.
-    let mut run = Run::with_interruptions(protocol, &settings, |number| number as i64);
+    let mut run = Run::with_interruptions(protocol, &settings, &|number| sample("a", number as i64));
     run.results.extend(run.site.catch_up());
     let samples = run.samples;
     let results = without_repeats(run.finish());
@@ -43,6 +48,53 @@ fn batches_are_exact_when_every_acknowledgement_waits_for_a_sync(protocol: &str)
         assert_eq!(["min", "max", "count"].map(|field| result.number(field)), expected);
     }
     assert_eq!(counts(&results), [("a", samples)]);
+}
+
+fn each_episode_is_raised_once_and_cleared_once(protocol: &str) {
+    const RULES: &str = "sample_mode = 'episode'\nstart_when = 'value > 97'\nend_when = 'value < 30'\nretain = false\n\
+        calculate = { from = { first = 'n' }, to = { last = 'n' }, sum = { sum = 'value' }, n = { count = '*' } }";
+    let timed = "name = 'timed'\ntime_property = 't'\nstart_after = '1ms'\nend_after = '1ms'\ngrace = '2s'";
+    let aggregates = format!("[[aggregate]]\n{RULES}\n[[aggregate]]\n{timed}\n{}", RULES.replace("97", "30"));
+    let sent = Mutex::new(Vec::new());
+    let message_of = |number: u64| {
+        let level = fastrand::Rng::with_seed(number / 60 * 3 + number % 3).u64(0..100);
+        let message = json!({ "name": number % 3, "t": now_millis(), "n": number, "value": level + number % 7 });
+        sent.lock().unwrap().push(message.clone());
+        message.to_string()
+    };
+    let mut run = Run::with_interruptions(protocol, &format!("{MARKER}\n{aggregates}"), &message_of);
+    let last = json!({ "name": "last", "t": now_millis() + 10, "value": 50 });
+    run.site.sensors.publish("sensors/a", last.to_string());
+    run.site.sensors.flush();
+    run.results.extend(run.site.results.take_through(|result| result.topic == "aggregates/timed/last"));
+    run.results.pop();
+
+    let capture = sent.into_inner().unwrap().into_iter().chain([last]).map(|message| {
+        let time = chrono::DateTime::from_timestamp_millis(message["t"].as_i64().unwrap()).unwrap();
+        json!({ "tst": time.to_rfc3339(), "topic": "sensors/a", "retain": 0, "payload": message.to_string() })
+    });
+    let comparable = |results: Vec<(String, Value)>| {
+        let mut by_topic: HashMap<String, Vec<Value>> = HashMap::new();
+        for (topic, mut result) in results {
+            // By arrival, the times of a backlog are those of its delivery.
+            for key in ["start", "timestamp", "seconds", "partial"].iter().filter(|_| !topic.contains("timed")) {
+                result.as_object_mut().unwrap().remove(*key);
+            }
+            by_topic.entry(topic).or_default().push(result);
+        }
+        by_topic
+    };
+    let undisturbed = replay_capture(&aggregates, capture).0.into_iter();
+    let undisturbed =
+        comparable(undisturbed.map(|it| (it["topic"].as_str().unwrap().into(), it["payload"].clone())).collect());
+    let killed = without_repeats(run.finish()).into_iter();
+    let killed = comparable(killed.map(|it| (it.topic, serde_json::from_slice(it.bytes.as_ref()).unwrap())).collect());
+    assert_eq!(undisturbed.len(), 6);
+    for (topic, results) in &undisturbed {
+        results.iter().zip(&killed[topic]).for_each(|(wanted, found)| assert_eq!(found, wanted, "{topic}"));
+        assert_eq!(killed[topic].len(), results.len(), "{topic}");
+        assert!(results.iter().enumerate().all(|(at, result)| result["open"] == (at % 2 == 0)), "{topic}");
+    }
 }
 
 struct Run {
@@ -54,13 +106,13 @@ struct Run {
 
 impl Run {
     /// Half of the samples come while the service is down, and half while it starts, works and is interrupted.
-    fn with_interruptions(protocol: &str, settings: &str, value_of: fn(u64) -> i64) -> Self {
+    fn with_interruptions(protocol: &str, settings: &str, message_of: &(dyn Fn(u64) -> String + Sync)) -> Self {
         let mut site = Site::start("max_queued_messages 100000000", protocol, settings);
         site.results = Subscriber::connect_with_mqtt_5(site.broker.address, "aggregates/#");
         site.service.stop();
         let send_half = |sensors: &mut Publisher, half: u64| {
             for number in half * SAMPLES_PER_INTERRUPTION / 2..(half + 1) * SAMPLES_PER_INTERRUPTION / 2 {
-                sensors.publish("sensors/a", sample("a", value_of(number)));
+                sensors.publish("sensors/a", message_of(number));
             }
             sensors.flush();
         };

@@ -30,6 +30,13 @@ max = { max = "kw" }
 average = { average = "cost", while = "value > 5" }
 count = { count = "*" }
 """
+EPISODES = """
+sample_mode = "episode"
+start_when = "value > 11"
+end_when = "value < 10.5"
+end_after = "10m"
+max_gap = "1h"
+"""
 BATCHES, BATCH_SIZE = 300, 101
 
 
@@ -109,16 +116,30 @@ def costs(bench: Bench, turns: list[tuple[str, Load]]) -> list[Cost]:
     return found
 
 
-def floods_in_turns(bench: Bench, settings: dict[str, str]) -> tuple[dict[str, float], int]:
-    """The CPU seconds of each lane, and the samples that all have accepted."""
+def floods_in_turns(
+    bench: Bench, settings: dict[str, str], load: Load = FLOOD, untimed: int = 0
+) -> tuple[dict[str, float], int]:
+    """The CPU seconds of each lane after its `untimed` floods, and the samples that all have accepted."""
     seconds = dict.fromkeys(settings, 0.0)
     processes = {lane: bench.start_listening(WINDROW, lane, own) for lane, own in settings.items()}
-    for lane, process in [*processes.items()] * TURNS:
-        packets, before = FLOOD.packets(f"sensors/{lane}"), process.cpu_seconds()
-        bench.broker.publish(packets, None)
-        process.wait_until_quiet()
-        seconds[lane] += process.cpu_seconds() - before
+    for turn in range(untimed + TURNS):
+        for lane, process in processes.items():
+            packets, before = load.packets(f"sensors/{lane}"), process.cpu_seconds()
+            bench.broker.publish(packets, None)
+            process.wait_until_quiet()
+            seconds[lane] += process.cpu_seconds() - before if turn >= untimed else 0
     return seconds, sum(bench.status(lane)["aggregates"][0]["accepted"] for lane in settings)
+
+
+def episodes(bench: Bench) -> dict[str, float]:
+    """Open episodes beside an open window, in turns. A first flood makes the groups and raises the episodes."""
+    found = {}
+    for load in [FLOOD, MANY_GROUPS]:
+        window, episode = f"w{load.groups}", f"e{load.groups}"
+        seconds, accepted = floods_in_turns(bench, {window: "period = 'year'", episode: EPISODES}, load, untimed=1)
+        found[f"cost in an episode, to that in a window, {load.groups:,} groups"] = seconds[episode] / seconds[window]
+        found[f"{episode} counted"] = accepted / load.messages / (2 * TURNS + 2)
+    return found
 
 
 def formulas(bench: Bench) -> dict[str, float]:

@@ -53,7 +53,7 @@ fn type_of(key: &str) -> Value {
             json!({ "type": "integer" })
         }
         "max_rate" | "max_increase" | "counter_wraps" => json!({ "type": ["number", "string"] }),
-        "match" | "delete_when" => json!({ "type": ["string", "object"] }),
+        "match" | "delete_when" | "start_when" | "end_when" => json!({ "type": ["string", "object"] }),
         "decompress" => word(&["gzip", "off"]),
         "value_map" | "calculate" | "derive" | "derive_result" | "layout" | "shifts" => json!({ "type": "object" }),
         "keep_properties" => json!({ "anyOf": [{ "type": "boolean" }, texts()] }),
@@ -67,12 +67,12 @@ fn type_of(key: &str) -> Value {
         "format" => word(&["json", "senml", "sparkplug", "mergeable", "text", "influx", "msgpack", "cbor", "binary"]),
         "window_includes" => word(&["start", "end"]),
         "period" => one_or_more(word(&["hour", "shift", "day", "week", "month", "quarter", "year"])),
-        "sample_mode" => word(&["time", "count", "continuous"]),
+        "sample_mode" => word(&["time", "count", "continuous", "episode"]),
         _ => panic!("the schema has no type for {key}"),
     }
 }
 
-const TEXTS: &str = "publish_when pivot pattern unit \
+const TEXTS: &str = "publish_when pivot pattern unit start_after end_after end_on_change max_gap start_when_silent \
     revise_for ignore_repeats day_starts week_starts year_starts
     url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish

@@ -32,6 +32,7 @@ pub struct Reading {
     /// The one to draw comes first. `None` is null.
     pub figures: Vec<(String, Option<f64>)>,
     pub flags: Vec<&'static str>,
+    pub is_open_episode: bool,
 }
 
 impl Reading {
@@ -55,6 +56,7 @@ impl Reading {
             label: excerpt(&label),
             timestamp: excerpt(text(own::TIMESTAMP).unwrap_or_default()),
             figures: figures(plan, own),
+            is_open_episode: plan.episodes().is_some() && is_raised(&own::OPEN),
             flags: plan
                 .own_fields()
                 .filter(|field| field.role != Role::Plain)
@@ -79,7 +81,8 @@ fn figures(plan: &Aggregate, own: &Json<'_>) -> Vec<(String, Option<f64>)> {
         entries.filter(|(key, _)| key != "_id").map(|(key, value)| (key.to_string(), value)).collect()
     } else {
         let at = |keys: &[String]| Some((keys.join("."), own.nested(keys)?));
-        plan.calculation.fields.iter().filter_map(|field| at(&field.name)).collect()
+        let length = plan.episodes().and_then(|_| at(&[own::SECONDS.into()]));
+        plan.calculation.fields.iter().filter_map(|field| at(&field.name)).chain(length).collect()
     };
     let figure = |(name, value): (String, &Json<'_>)| match value {
         Json::Number(_) | Json::Null => Some((excerpt(&name), value.as_f64())),
@@ -157,7 +160,9 @@ impl Board {
         positions.sort_by(|&a, &b| {
             let (a, b) = (&self.rows[a], &self.rows[b]);
             match order {
-                Order::Name => a.latest.label.cmp(&b.latest.label),
+                Order::Name => {
+                    (!a.latest.is_open_episode, &a.latest.label).cmp(&(!b.latest.is_open_episode, &b.latest.label))
+                }
                 Order::Value => value(b).total_cmp(&value(a)),
                 Order::Newest => b.arrival.cmp(&a.arrival),
             }

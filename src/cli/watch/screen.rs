@@ -125,7 +125,9 @@ impl Screen {
         let groups = if self.filter.is_empty() { groups } else { format!("{shown} of {groups}") };
         let more = if self.board.is_full { " (no room for more)" } else { "" };
         let results = counted(self.board.results, "result");
-        Line::from(format!("windrow  {}  {groups}{more}, {results}", excerpt(&self.broker))).bold()
+        let open = self.board.rows.values().filter(|row| row.latest.is_open_episode).count() as u64;
+        let open = if open > 0 { format!(", {}", counted(open, "open episode")) } else { String::new() };
+        Line::from(format!("windrow  {}  {groups}{more}, {results}{open}", excerpt(&self.broker))).bold()
     }
 
     fn keys(&self) -> String {
@@ -167,7 +169,10 @@ impl Screen {
                 right(spelt(row.latest.figure("min"), NUMBER_WIDTH)),
                 right(spelt(row.latest.figure("max"), NUMBER_WIDTH)),
                 right(spelt(row.latest.figure("count"), 5)),
-                Cell::from(row.latest.timestamp.get(11..19).unwrap_or_default()),
+                match row.latest.is_open_episode {
+                    true => Cell::from("open").red(),
+                    false => Cell::from(row.latest.timestamp.get(11..19).unwrap_or_default()),
+                },
             ];
             widgets::Row::new(cells).style(if at == self.selected { Style::new().reversed() } else { Style::new() })
         });

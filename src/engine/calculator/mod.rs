@@ -228,9 +228,9 @@ impl Calculator {
     }
 
     /// Equal for samples whose values are.
-    pub fn fingerprint(&self, inputs: &[Input<'_>]) -> u64 {
+    pub fn fingerprint(&self, inputs: &[Input<'_>], seed: u64) -> u64 {
         let values = inputs.iter().zip(&self.feeds).filter(|(_, feed)| !matches!(feed, Feed::Order(_) | Feed::Partial));
-        values.fold(0, |hash, (input, _)| match input.get() {
+        values.fold(seed, |hash, (input, _)| match input.get() {
             Some(Json::Number(number)) => {
                 XxHash3_64::oneshot_with_seed(hash, &(number.as_f64().unwrap_or_default() + 0.0).to_le_bytes())
             }
@@ -240,6 +240,11 @@ impl Calculator {
 
     pub fn tracks_weight(&self) -> u64 {
         self.tracks.iter().map(|track| TRACK_WEIGHT + if track.switches.has_any() { GATE_WEIGHT } else { 0 }).sum()
+    }
+
+    /// For a message that has nothing for the accumulators.
+    pub fn no_inputs(&self) -> Inputs<'static> {
+        self.feeds.iter().map(|_| Input::Nothing).collect()
     }
 
     /// All that the accumulators need from one sample.

@@ -7,7 +7,6 @@ use super::{
     reading::{source, values},
 };
 use crate::{
-    engine::window::Collector,
     model::{json::Json, time::Timestamp},
     plan::{Format, Selector, Values},
 };
@@ -94,13 +93,8 @@ impl Intake<'_> {
 
     /// In the groups that the scratch space names.
     fn end_holds(&mut self, has_fields: bool, time: Option<Timestamp>, ended: &dyn Fn(usize) -> bool) {
-        let Collector::Time(windows) = self.collector else { return };
-        if !self.context.calculator.has_holds() {
-            return;
-        }
-        let time = time.unwrap_or_else(|| windows.present());
-        for id in windows.groups_under(self.scratch.key.as_bytes(), has_fields) {
-            windows.end_holds(id, time, ended, &mut self.context);
+        if let Some(window) = self.collector.holding().filter(|_| self.context.calculator.has_holds()) {
+            window.end_holds((self.scratch.key.as_bytes(), has_fields), time, ended, &mut self.context);
         }
     }
 }

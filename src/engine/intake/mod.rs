@@ -3,6 +3,7 @@
 
 mod absence;
 mod carried;
+mod cue;
 pub mod decode;
 mod enrich;
 mod pipeline;
@@ -14,16 +15,17 @@ use std::ops::ControlFlow;
 
 pub use self::carried::Carried;
 use self::{
+    cue::Steering,
     decode::Document,
     reading::{source, time, values},
 };
 use super::{
-    calculator::Subject,
+    calculator::{Input, Subject},
     context::{Context, Passed},
     group::{KeyBuffer, last},
     result::looks_like_result,
     unseen::Unseen,
-    window::{Added, Collector, Content, Sample},
+    window::{Added, Collector, Content, Cue, Sample},
 };
 use crate::{
     expr::Function,
@@ -50,6 +52,7 @@ pub struct Scratch {
     pub unseen: Unseen,
     /// Whether a formula needs the sample's own time.
     asks_the_time: bool,
+    steering: Option<Steering>,
     key: KeyBuffer,
     about: Vec<u8>,
     record_key: KeyBuffer,
@@ -65,6 +68,7 @@ impl Scratch {
         Scratch {
             unseen: Unseen::new("message", named),
             asks_the_time: plan.reading.time.is_some() && plan.message_formulas().any(|it| it.calls(&Function::Now)),
+            steering: plan.episodes().map(Steering::new),
             key: KeyBuffer::default(),
             about: Vec::new(),
             record_key: KeyBuffer::default(),
@@ -217,6 +221,9 @@ impl<'a> Intake<'a> {
             Values::One(path) if self.passed.is_some() && path.get(message.json) == Some(&Json::Null) => {
                 Ok(self.report(Outcome::Ignored(Ignored::NoReading), 0))
             }
+            Values::One(path) if self.only_steers(path, message.json) => {
+                self.prepare(message).map(|subject| self.add_inputs(subject, &self.context.calculator.no_inputs()))
+            }
             Values::One(path) => {
                 let value = values::read_one(reading, path, message.json)?;
                 self.prepare(message).map(|subject| self.add(Subject { value, ..subject }))
@@ -233,6 +240,11 @@ impl<'a> Intake<'a> {
                 }))
             }
         }
+    }
+
+    /// Whether it lacks the value at `path`, and still has something that starts or ends episodes.
+    fn only_steers(&self, path: &Path, message: &Json<'_>) -> bool {
+        self.scratch.steering.as_ref().is_some_and(|it| path.get(message).is_none() && it.is_concerned_by(message))
     }
 
     /// Reads what all of the message's samples share.
@@ -255,20 +267,24 @@ impl<'a> Intake<'a> {
     /// Adds a sample to the group that the scratch space names.
     fn add(&mut self, subject: Subject<'_>) -> Flow {
         // Samples stay in order of arrival in a window that outlasts a step back.
-        let (is_partial, origin) = self.passed.map_or((false, 0), |passed| (passed.is_partial, passed.origin));
+        let is_partial = self.passed.is_some_and(|passed| passed.is_partial);
         let in_order = Subject { time: subject.time + self.collector.clock().lead, is_partial, ..subject };
-        let inputs = match self.context.calculator.inputs(in_order) {
-            Ok(inputs) => inputs,
-            Err(rejection) => return self.report(rejection.into(), 0),
-        };
-        let Scratch { key, about, .. } = &mut *self.scratch;
-        let sample =
-            Sample { key: key.as_bytes(), time: subject.time, content: Content::Inputs(&inputs), about, origin };
+        match self.context.calculator.inputs(in_order) {
+            Ok(inputs) => self.add_inputs(subject, &inputs),
+            Err(rejection) => self.report(rejection.into(), 0),
+        }
+    }
+
+    fn add_inputs(&mut self, subject: Subject<'_>, inputs: &[Input<'_>]) -> Flow {
+        let Scratch { key, about, steering, .. } = &*self.scratch;
+        let cue = steering.as_ref().map_or(Cue::default(), |it| it.cue(subject, &self.context.calculator.conventions));
+        let (content, origin) = (Content::Inputs(inputs), self.passed.map_or(0, |passed| passed.origin));
+        let sample = Sample { key: key.as_bytes(), time: subject.time, content, about, origin, cue };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
         if self.is_old_news {
-            if let Collector::Time(windows) = self.collector {
+            if let Some(window) = self.collector.holding() {
                 // It has been counted, whatever becomes of it.
-                let _ = windows.start_holds((sample.key, sample.about), &inputs, &mut self.context);
+                let _ = window.start_holds((sample.key, sample.about), inputs, &mut self.context);
             }
             return self.spend(bytes);
         }

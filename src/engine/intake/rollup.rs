@@ -10,7 +10,7 @@ use crate::{
     engine::{
         group::last,
         result::MergeState,
-        window::{Collector, Content, Sample, Window},
+        window::{Collector, Content, Cue, Sample, Window},
     },
     model::{
         json::Json,
@@ -58,8 +58,8 @@ impl Intake<'_> {
         last::describe(sources, &plan.output.keep, &Json::Object(kept.cloned().collect()), None, &mut scratch.about);
 
         let content = Content::Result { cell: &cell, reached, lanes };
-        let sample =
-            Sample { origin: 0, key: scratch.key.as_bytes(), time: state.end - 1, content, about: &scratch.about };
+        let (key, about) = (scratch.key.as_bytes(), &scratch.about);
+        let sample = Sample { key, time: state.end - 1, content, about, origin: 0, cue: Cue::default() };
         let outcome = if windows.has_merged(sample, &cell) {
             Outcome::Ignored(Ignored::Repeat)
         } else {

@@ -24,7 +24,7 @@ use crate::{
         json::Json,
         period::Period,
         schedule::Schedule,
-        time::{Millis, Timestamp},
+        time::{Millis, SECOND, Timestamp},
     },
     plan::{Aggregate, Format, Keep, own},
 };
@@ -40,6 +40,8 @@ pub struct Span {
     pub partial: bool,
     /// The window goes on.
     pub is_open: bool,
+    /// What ended an episode.
+    pub ending: Option<Ending>,
     /// When it was cut short, if it was.
     pub cut_at: Option<Timestamp>,
     /// How far these times are ahead of the gateway's clock, since a step back.
@@ -48,11 +50,32 @@ pub struct Span {
 
 impl Span {
     pub fn new(start: Timestamp, end: Timestamp, partial: bool) -> Self {
-        Span { start, end, partial, is_open: false, cut_at: None, lead: 0 }
+        Span { start, end, partial, is_open: false, ending: None, cut_at: None, lead: 0 }
     }
 
     pub fn elapsed(&self) -> Millis {
         (self.cut_at.map_or(self.end, |time| time.min(self.end)) - self.start).max(0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Condition,
+    Change,
+    Gap,
+    Forgotten,
+    Edit,
+}
+
+impl Ending {
+    fn label(self) -> &'static str {
+        match self {
+            Ending::Condition => "condition",
+            Ending::Change => "change",
+            Ending::Gap => "gap",
+            Ending::Forgotten => "forgotten",
+            Ending::Edit => "edit",
+        }
     }
 }
 
@@ -211,10 +234,13 @@ impl<'a> Shaper<'a> {
     fn result<'r>(&'r self, row: Row<'r>) -> Json<'r> {
         let (sources, mut kept) = (self.sources(row), row.last.kept());
         if let (None, Json::Object(entries)) = (&self.plan.output.target, &mut kept) {
-            entries.retain(|(key, _)| !(own::is_mark(key) || key == own::SHIFT && self.plan.owns(own::SHIFT)));
+            let may_be_absent = |key: &str| [own::SHIFT, own::ENDED_BY].contains(&key) && self.plan.owns(key);
+            entries.retain(|(key, _)| !(own::is_mark(key) || may_be_absent(key)));
             if self.plan.is_reader() && self.plan.output.keep == Keep::Everything {
                 // They are about a source's window, and would be taken to be about this one.
+                let is_episode = entries.iter().any(|(key, _)| key == own::ENDED_BY);
                 entries.retain(|(key, _)| ![own::START, own::PERIOD, own::SHIFT, own::MERGE_STATE].contains(&&**key));
+                entries.retain(|(key, _)| !(is_episode && [own::ENDED_BY, own::SECONDS].contains(&&**key)));
             }
         }
         let state = self.plan.output.mergeable.then(|| self.merge_state(row, &sources, &kept));
@@ -228,6 +254,10 @@ impl<'a> Shaper<'a> {
             None => with_kept(identity, kept),
         };
         let fields = self.plan.output.own_fields_mut(&mut result);
+        if self.plan.episodes().is_some() {
+            fields.set(own::OPEN, Json::Bool(self.span.is_open));
+            self.span.ending.into_iter().for_each(|ending| fields.set(own::ENDED_BY, Json::text(ending.label())));
+        }
         self.calculator.write(row.cell, self.span.elapsed(), fields);
         for (flag, _) in [(own::STALE, row.cell.is_stale()), (own::GAP, row.gap)].into_iter().filter(|(_, it)| *it) {
             fields.set(flag, Json::Bool(true));
@@ -314,6 +344,9 @@ impl<'a> Shaper<'a> {
     fn stamp<'r>(&'r self, result: &mut Json<'r>, partial: bool, truncated: bool) {
         if let Some(start) = &self.start {
             result.set(own::START, Json::text(start));
+        }
+        if self.plan.episodes().is_some() {
+            result.set(own::SECONDS, Json::float(self.span.elapsed() as f64 / SECOND as f64));
         }
         result.set(own::TIMESTAMP, Json::text(&self.timestamp));
         for (flag, raised) in

@@ -4,6 +4,8 @@ mod chains;
 mod clocks;
 mod continuous;
 mod edits;
+mod episode_model;
+mod episodes;
 mod limits;
 mod meters;
 mod odd_input;

@@ -2,7 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::{continuous::Records, count::Batches, interface::Window, time::TimeWindows};
+use super::{
+    continuous::Records,
+    count::Batches,
+    episode::Episodes,
+    interface::{Holding, Source, Window},
+    time::TimeWindows,
+};
 use crate::{
     engine::{
         calculator::{Calculator, Carry},
@@ -16,6 +22,7 @@ pub enum Collector {
     Time(Box<TimeWindows>),
     Count(Box<Batches>),
     Continuous(Box<Records>),
+    Episode(Box<Episodes>),
 }
 
 impl Collector {
@@ -31,6 +38,23 @@ impl Collector {
             Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, calculator, limits))),
             Mode::Count(size) => Collector::Count(Box::new(Batches::new(*size, plan.reading.time.as_ref(), limits))),
             Mode::Continuous(continuous) => Collector::Continuous(Box::new(Records::new(&continuous.schedule, limits))),
+            Mode::Episode(rules) => Collector::Episode(Box::new(Episodes::new(plan, rules, calculator, limits))),
+        }
+    }
+
+    pub fn holding(&mut self) -> Option<&mut dyn Holding> {
+        match self {
+            Collector::Time(windows) => Some(&mut **windows),
+            Collector::Episode(episodes) => Some(&mut **episodes),
+            Collector::Count(_) | Collector::Continuous(_) => None,
+        }
+    }
+
+    pub fn source(&self) -> Option<&dyn Source> {
+        match self {
+            Collector::Time(windows) => Some(&**windows),
+            Collector::Episode(episodes) => Some(&**episodes),
+            Collector::Count(_) | Collector::Continuous(_) => None,
         }
     }
 
@@ -40,10 +64,15 @@ impl Collector {
             (Collector::Time(new), Collector::Time(old)) => new.succeed(old, edit, carry),
             (Collector::Count(new), Collector::Count(old)) => new.succeed(old, edit, carry),
             (Collector::Continuous(new), Collector::Continuous(old)) => new.succeed(old, edit, carry),
+            (Collector::Episode(new), Collector::Episode(old)) => new.succeed(old, edit, carry),
             _ => {}
         }
         let has_same_clock = edit.keeps_time() && std::mem::discriminant(self) == std::mem::discriminant(old);
-        let old_time = if let Collector::Time(windows) = old { windows.latest() } else { time };
+        let old_time = match old {
+            Collector::Time(windows) => windows.latest(),
+            Collector::Episode(episodes) => episodes.latest(),
+            Collector::Count(_) | Collector::Continuous(_) => time,
+        };
         for mut group in old.bequeath().into_iter().filter(|_| edit.keeps_groups()) {
             if !group.follow(edit, carry, old_time) {
                 continue;
@@ -67,6 +96,7 @@ impl Deref for Collector {
             Collector::Time(windows) => &**windows,
             Collector::Count(batches) => &**batches,
             Collector::Continuous(records) => &**records,
+            Collector::Episode(episodes) => &**episodes,
         }
     }
 }
@@ -77,6 +107,7 @@ impl DerefMut for Collector {
             Collector::Time(windows) => &mut **windows,
             Collector::Count(batches) => &mut **batches,
             Collector::Continuous(records) => &mut **records,
+            Collector::Episode(episodes) => &mut **episodes,
         }
     }
 }

@@ -139,7 +139,7 @@ impl Window for Batches {
         self.set_back.observe(sample.time, self.gateway_time, self.max_ahead);
         let Group { last_seen, tracks, state: batch, .. } = &mut self.groups[id];
         let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
-        if tracks.is_repeat(inputs, sample.time, context) {
+        if tracks.is_repeat((inputs, 0), sample.time, context) {
             return Ok(Added::Repeat);
         }
         *last_seen = self.gateway_time;

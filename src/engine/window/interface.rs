@@ -87,6 +87,45 @@ pub trait Window {
     fn load(&mut self, loader: &mut dyn Loader, carry: &Carry<'_>) -> io::Result<()>;
 }
 
+/// A kind of window in which values hold until the next.
+pub trait Holding {
+    /// A retained message starts the holds that are not running, and gives the outcomes that are not known.
+    fn start_holds(
+        &mut self,
+        key_and_about: (&[u8], &[u8]),
+        inputs: &[Input<'_>],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection>;
+
+    /// The device has said that it has no value for the tracks that are `ended`, at `time` or else now. With
+    /// `has_fields`, in all groups that have `key` before their field.
+    fn end_holds(
+        &mut self,
+        key_and_has_fields: (&[u8], bool),
+        time: Option<Timestamp>,
+        ended: &dyn Fn(usize) -> bool,
+        context: &mut Context<'_>,
+    );
+}
+
+/// A kind of window that can tell its readers how far its results are complete.
+pub trait Source {
+    /// Up to where it has published everything, and up to where it has closed. `None` before its clock runs.
+    fn given_until(&self) -> Option<(Timestamp, Timestamp)>;
+
+    /// Whether it has yet to publish something that ends by `end`.
+    fn owes(&self, end: Timestamp) -> bool;
+
+    /// What its clock must show for all up to `end` to be given, if time is all that it takes.
+    fn time_to_give(&self, end: Timestamp) -> Option<Timestamp>;
+
+    /// Whether its clock moves only with its own sources.
+    fn is_led(&self) -> bool;
+
+    /// The gateway's time at which to look again whether its clock has reached `time`.
+    fn when_at(&self, time: Timestamp) -> Option<Timestamp>;
+}
+
 #[derive(Clone, Copy)]
 pub enum Event {
     /// If `resumed`, the broker has kept what came meanwhile.
@@ -149,6 +188,24 @@ pub struct Sample<'a> {
     pub about: &'a [u8],
     /// Of a source's result: what a revision of it will come with too.
     pub origin: u64,
+    pub cue: Cue,
+}
+
+/// What a message gives for the settings that start and end episodes. Each is `None` where it lacks their paths.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Cue {
+    pub starts: Option<bool>,
+    pub ends: Option<bool>,
+    /// A hash of the value at `end_on_change`, and 0 for null.
+    pub label: Option<u64>,
+}
+
+impl Cue {
+    /// 0 if it has nothing.
+    pub fn fingerprint(self) -> u64 {
+        let digit = |outcome: Option<bool>| outcome.map_or(0, |outcome| 1 + u64::from(outcome));
+        self.label.map_or(0, |label| label.wrapping_add(9)) ^ (3 * digit(self.starts) + digit(self.ends))
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -4,12 +4,16 @@ mod additions;
 mod collector;
 mod continuous;
 mod count;
+mod episode;
 mod interface;
+mod sample_clock;
 mod set_back;
 mod time;
+mod timeline;
 
 pub use self::{
     collector::Collector,
-    interface::{Added, Closing, Content, Event, Reference, Sample, Window},
+    episode::OpenEpisodes,
+    interface::{Added, Closing, Content, Cue, Event, Reference, Sample, Source, Window},
     time::{Contributions, TimeWindows},
 };

@@ -18,6 +18,7 @@ pub fn convert(plan: &Aggregate, section: &mut dyn Loader) -> io::Result<Vec<u8>
         Mode::Time(_) => converter.windows()?,
         Mode::Count(_) => converter.batches()?,
         Mode::Continuous(_) => converter.records()?,
+        Mode::Episode(_) => return Err(new::damage("its format has no episodes")),
     }
     let births = if plan.reading.format == Format::Sparkplug { section.take()? } else { BTreeMap::new() };
     // Its results were known by their looks alone.

@@ -47,10 +47,12 @@ fn told<'i>(followed: &Followed, inputs: &'i [Input<'_>]) -> Told<'i> {
 }
 
 impl Tracks {
-    /// Whether `ignore_repeats` passes over the sample. If not, it is the one to compare the next with.
-    pub fn is_repeat(&mut self, inputs: &[Input<'_>], time: Timestamp, context: &Context<'_>) -> bool {
+    /// Whether `ignore_repeats` passes over the sample. If not, it is the one to compare the next with. `seed`
+    /// stands for what else may tell samples apart.
+    pub fn is_repeat(&mut self, (inputs, seed): (&[Input<'_>], u64), time: Timestamp, context: &Context<'_>) -> bool {
         let Some(within) = context.plan.reading.ignore_repeats else { return false };
-        let (values, last) = (context.calculator.fingerprint(inputs), &mut self.0.get_or_insert_default().last_sample);
+        let (values, last) =
+            (context.calculator.fingerprint(inputs, seed), &mut self.0.get_or_insert_default().last_sample);
         let is_repeat = last.is_some_and(|(then, earlier)| earlier == values && (time - then).abs() < within);
         if !is_repeat {
             *last = Some((time, values));
@@ -111,6 +113,15 @@ impl Tracks {
         let value_of = |track: usize| (followed[track].feeding == Feeding::Holds && ended(track)).then_some(NO_VALUE);
         self.put(time, &|track| Told { value: value_of(track), ..Told::default() }, grace, context, listener);
         // The same value as before is news now.
+        self.0.iter_mut().for_each(|memory| memory.last_sample = None);
+    }
+
+    /// As [`Tracks::end_holds_at`] where nothing waits, but books nothing. It may yet turn out that the holds' last
+    /// stretch lies after the end of their window.
+    pub fn cut_holds(&mut self, time: Timestamp, ended: &[usize], calculator: &Calculator) {
+        for (index, track) in self.each_mut().enumerate().filter(|(index, _)| ended.contains(index)) {
+            track.cut_hold(time, &calculator.tracks()[index]);
+        }
         self.0.iter_mut().for_each(|memory| memory.last_sample = None);
     }
 

@@ -180,6 +180,11 @@ impl Track {
         self.hold = Some(after);
     }
 
+    pub fn cut_hold(&mut self, time: Timestamp, followed: &Followed) {
+        self.hold.iter_mut().for_each(|hold| hold.until = hold.until.min(time.max(hold.since)));
+        self.gate.iter_mut().filter(|_| followed.holds_outcome).for_each(|gate| gate.outcomes = Known::default());
+    }
+
     /// Whether a value may hold at `time`.
     pub fn is_holding(&self, time: Timestamp) -> bool {
         match self.waiting.iter().rev().filter(|sample| sample.time <= time).find_map(Waiting::value) {

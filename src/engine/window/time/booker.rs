@@ -1,6 +1,6 @@
 //! Gives what a group's tracks settle to each of its lanes.
 
-use super::{lane::Lane, timeline::Timeline};
+use super::{Timeline, lane::Lane};
 use crate::{
     engine::{
         context::Context,

@@ -2,42 +2,44 @@
 
 use super::{TimeWindows, lane::Lane};
 use crate::{
-    engine::{context::Context, window::interface::Window},
+    engine::{
+        context::Context,
+        window::interface::{Source, Window},
+    },
     model::{
         outcome::{Reason, Rejection},
         time::{Millis, Timestamp},
     },
 };
 
-impl TimeWindows {
-    pub fn is_led(&self) -> bool {
-        self.timeline.is_led()
-    }
-
-    pub fn end_shift(&self) -> Millis {
-        self.timeline.end_shift()
-    }
-
-    /// Up to where it has published every window, and up to where they have closed. `None` before its clock runs.
-    pub fn given_until(&self) -> Option<(Timestamp, Timestamp)> {
+impl Source for TimeWindows {
+    fn given_until(&self) -> Option<(Timestamp, Timestamp)> {
         self.timeline.time()?;
         let closed = self.lanes.iter().map(|lane| lane.course.closed_until(&self.timeline) - lane.course.lead).min()?;
         Some((self.lanes.iter().filter_map(Lane::first_owed).fold(closed, |given, end| given.min(end - 1)), closed))
     }
 
-    /// Whether it has yet to publish a window that ends by `end`.
-    pub fn owes(&self, end: Timestamp) -> bool {
+    fn owes(&self, end: Timestamp) -> bool {
         self.lanes.iter().filter_map(Lane::first_owed).any(|owed| owed <= end)
     }
 
-    /// What its clock must show for all up to `end` to be given, if time is all that it takes.
-    pub fn time_to_give(&self, end: Timestamp) -> Option<Timestamp> {
+    fn time_to_give(&self, end: Timestamp) -> Option<Timestamp> {
         let is_held = |lane: &Lane| lane.course.lead > 0 && lane.course.held_until - lane.course.lead < end;
         (!self.owes(end) && !self.lanes.iter().any(is_held)).then(|| end + self.timeline.delay())
     }
 
-    pub fn when_at(&self, time: Timestamp) -> Option<Timestamp> {
+    fn when_at(&self, time: Timestamp) -> Option<Timestamp> {
         self.timeline.when_at(time)
+    }
+
+    fn is_led(&self) -> bool {
+        self.timeline.is_led()
+    }
+}
+
+impl TimeWindows {
+    pub fn end_shift(&self) -> Millis {
+        self.timeline.end_shift()
     }
 
     /// If its clock is led: the time on it at which there is work to do.

@@ -1,7 +1,7 @@
 //! Where one series of windows stands in time. That is the aggregate's time, except after a step back: the open windows
 //! then go on as if the clock had not been set, until they end.
 
-use super::timeline::{EVER, Timeline};
+use crate::engine::window::timeline::{EVER, Timeline};
 use crate::{
     model::time::{Millis, Timestamp},
     snapshot::{self, stored_as},

@@ -6,21 +6,14 @@ use crate::{
         calculator::Input,
         context::Context,
         group::{GroupId, Told, Tracks},
-        window::interface::{Content, Sample},
+        window::interface::{Content, Cue, Holding, Sample},
     },
     model::{outcome::Rejection, time::Timestamp},
 };
 
 impl TimeWindows {
-    /// The time of a message that has none of its own.
-    pub fn present(&self) -> Timestamp {
-        let (gateway, latest) = (self.timeline.gateway(), self.timeline.latest());
-        // In a backlog, the gateway's clock is far ahead of what is being read.
-        if gateway - latest > self.timeline.grace() { latest } else { gateway.max(latest) }
-    }
-
     /// The group with `key`, or with `has_fields` all that have it before their field.
-    pub fn groups_under(&self, key: &[u8], has_fields: bool) -> Vec<GroupId> {
+    fn groups_under(&self, key: &[u8], has_fields: bool) -> Vec<GroupId> {
         if !has_fields {
             return self.groups.find(key).into_iter().collect();
         }
@@ -29,14 +22,7 @@ impl TimeWindows {
         ids
     }
 
-    /// The device has said that it has no value at `time`, for the tracks that are `ended`.
-    pub fn end_holds(
-        &mut self,
-        id: GroupId,
-        time: Timestamp,
-        ended: &dyn Fn(usize) -> bool,
-        context: &mut Context<'_>,
-    ) {
+    fn end_holds_of(&mut self, id: GroupId, time: Timestamp, ended: &dyn Fn(usize) -> bool, context: &mut Context<'_>) {
         let first_open = self
             .lanes
             .iter_mut()
@@ -53,34 +39,6 @@ impl TimeWindows {
         self.review_waits(id);
     }
 
-    /// A retained message starts the holds that are not running, and gives the outcomes that are not known.
-    pub fn start_holds(
-        &mut self,
-        (key, about): (&[u8], &[u8]),
-        inputs: &[Input<'_>],
-        context: &mut Context<'_>,
-    ) -> Result<(), Rejection> {
-        let (time, calculator) = (self.present(), context.calculator);
-        let unknown = Tracks::default();
-        let lacking =
-            self.groups.find(key).map_or(&unknown, |id| &self.groups[id].tracks).lacking(inputs, time, calculator);
-        if lacking.iter().all(|told| *told == Told::default()) {
-            return Ok(());
-        }
-        self.check_open(time, u8::MAX, context)?;
-        let id =
-            self.find_or_admit(Sample { key, time, content: Content::Inputs(inputs), about, origin: 0 }, context)?;
-        self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, Some(about), &self.timeline, context));
-        let (group, booker) = (&mut self.groups[id], &mut Booker::new(id, &mut self.lanes, &self.timeline, None));
-        group.last_seen = group.last_seen.max(time);
-        group.tracks.put(time, &|track| lacking[track], self.timeline.grace(), context, booker);
-        if self.timeline.time().is_none() {
-            self.timeline.observe(time);
-        }
-        self.review_waits(id);
-        Ok(())
-    }
-
     /// Ends the holds of a group that has been silent for long enough by `time` to be forgotten. Windows keep it until
     /// they have published its last stretch.
     pub(super) fn end_holds_if_silent(&mut self, id: GroupId, time: Timestamp, context: &mut Context<'_>) {
@@ -95,5 +53,47 @@ impl TimeWindows {
             self.book_before(id, time, context);
             self.groups[id].tracks.end_holds(forgotten_at);
         }
+    }
+}
+
+impl Holding for TimeWindows {
+    fn start_holds(
+        &mut self,
+        (key, about): (&[u8], &[u8]),
+        inputs: &[Input<'_>],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let (time, calculator) = (self.timeline.present(), context.calculator);
+        let unknown = Tracks::default();
+        let lacking =
+            self.groups.find(key).map_or(&unknown, |id| &self.groups[id].tracks).lacking(inputs, time, calculator);
+        if lacking.iter().all(|told| *told == Told::default()) {
+            return Ok(());
+        }
+        self.check_open(time, u8::MAX, context)?;
+        let id = self.find_or_admit(
+            Sample { key, time, content: Content::Inputs(inputs), about, origin: 0, cue: Cue::default() },
+            context,
+        )?;
+        self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, Some(about), &self.timeline, context));
+        let (group, booker) = (&mut self.groups[id], &mut Booker::new(id, &mut self.lanes, &self.timeline, None));
+        group.last_seen = group.last_seen.max(time);
+        group.tracks.put(time, &|track| lacking[track], self.timeline.grace(), context, booker);
+        if self.timeline.time().is_none() {
+            self.timeline.observe(time);
+        }
+        self.review_waits(id);
+        Ok(())
+    }
+
+    fn end_holds(
+        &mut self,
+        (key, has_fields): (&[u8], bool),
+        time: Option<Timestamp>,
+        ended: &dyn Fn(usize) -> bool,
+        context: &mut Context<'_>,
+    ) {
+        let time = time.unwrap_or_else(|| self.timeline.present());
+        self.groups_under(key, has_fields).into_iter().for_each(|id| self.end_holds_of(id, time, ended, context));
     }
 }

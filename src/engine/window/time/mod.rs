@@ -17,11 +17,9 @@ mod ledger;
 mod pipelines;
 mod pulse;
 mod rollups;
-mod sample_clock;
 mod series;
 mod shelf;
 mod succession;
-mod timeline;
 
 use std::io;
 
@@ -33,11 +31,11 @@ use self::{
     ledger::Ledger,
     pulse::Pulse,
     series::{CARRIED_WEIGHT, PANE_WEIGHT, Rules, Series},
-    timeline::{OwnTime, Timeline},
 };
 use super::{
     additions::Additions,
     interface::{Added, Closing, Content, Event, Reference, Sample, Window},
+    timeline::{OwnTime, Timeline},
 };
 use crate::{
     engine::{
@@ -220,7 +218,7 @@ impl Window for TimeWindows {
         let id = self.find_or_admit(sample, context)?;
         self.check_room(id, sample, context.budget)?;
         let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
-        if self.groups[id].tracks.is_repeat(inputs, sample.time, context) {
+        if self.groups[id].tracks.is_repeat((inputs, 0), sample.time, context) {
             return Ok(Added::Repeat);
         }
         let recalled = self.groups[id].tracks.recall(inputs, sample.time, context.calculator);

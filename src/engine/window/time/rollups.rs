@@ -1,8 +1,13 @@
 //! What a roll-up asks of its windows besides its groups.
 
-use super::{TimeWindows, among, contributors::Contributions, lane::Lane, timeline::EVER};
+use super::{TimeWindows, among, contributors::Contributions, lane::Lane};
 use crate::{
-    engine::{budget::Budget, calculator::Cell, result::MergeState, window::interface::Sample},
+    engine::{
+        budget::Budget,
+        calculator::Cell,
+        result::MergeState,
+        window::{interface::Sample, timeline::EVER},
+    },
     model::{
         outcome::{Reason, Rejection},
         period::Period,

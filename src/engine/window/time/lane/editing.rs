@@ -5,8 +5,8 @@ use crate::{
     engine::{
         calculator::Carry,
         group::{GroupId, Groups, Last},
-        window::time::{
-            series::{Rules, Series},
+        window::{
+            time::series::{Rules, Series},
             timeline::{EVER, Timeline},
         },
     },

@@ -25,14 +25,16 @@ use super::{
     pulse::Pulse,
     series::{Rules, Series},
     shelf::{SHELVING_WEIGHT, Shelf, Shelved},
-    timeline::{EVER, Timeline},
 };
 use crate::{
     engine::{
         calculator::{Carry, Cell},
         context::Context,
         group::{Change, Effect, GroupId, Groups, Rise},
-        window::interface::Sample,
+        window::{
+            interface::Sample,
+            timeline::{EVER, Timeline},
+        },
     },
     model::{
         outcome::{Reason, Rejection},

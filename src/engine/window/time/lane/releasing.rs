@@ -7,8 +7,8 @@ use crate::{
         context::Context,
         group::{GroupId, Groups},
         result::{Row, Shaper, Span},
-        window::time::{
-            shelf::{Call, Shelved},
+        window::{
+            time::shelf::{Call, Shelved},
             timeline::Timeline,
         },
     },

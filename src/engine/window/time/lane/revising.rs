@@ -7,10 +7,7 @@ use crate::{
         calculator::Cell,
         context::Context,
         group::{GroupId, Last},
-        window::{
-            interface::Sample,
-            time::{shelf::Shelved, timeline::Timeline},
-        },
+        window::{interface::Sample, time::shelf::Shelved, timeline::Timeline},
     },
     model::time::Timestamp,
 };

@@ -2,9 +2,8 @@
 
 use std::io;
 
-use super::sample_clock::SampleClock;
+use super::{interface::Reference, sample_clock::SampleClock, set_back::SetBack};
 use crate::{
-    engine::window::{interface::Reference, set_back::SetBack},
     model::time::{Millis, Timestamp},
     snapshot::{self, Stored},
 };
@@ -59,6 +58,22 @@ impl Timeline {
     /// No sample so far is later.
     pub fn latest(&self) -> Timestamp {
         self.time().max(self.reference().newest).unwrap_or(self.gateway)
+    }
+
+    /// The time of a message that has none of its own.
+    pub fn present(&self) -> Timestamp {
+        // In a backlog, the gateway's clock is far ahead of what is being read.
+        if self.gateway - self.latest() > self.grace() { self.latest() } else { self.gateway.max(self.latest()) }
+    }
+
+    /// Whether the samples' clock waits for the end of a broker's backlog.
+    pub fn is_held(&self) -> bool {
+        self.own.as_ref().is_some_and(|(_, clock)| clock.is_held())
+    }
+
+    /// For how long it has not been listening, if it is not. Time before it first did is none.
+    pub fn deaf_for(&self) -> Option<Millis> {
+        self.deaf_since.map(|since| if since == EVER { 0 } else { self.gateway - since })
     }
 
     pub fn has_own_time(&self) -> bool {
