@@ -28,7 +28,13 @@ TENFOLD = [
     ("size, per byte", runs.FLOOD, replace(runs.FLOOD, payload_bytes=1000), 10),
     ("rate", replace(runs.STEADY, messages=10_000), replace(runs.STEADY, messages=100_000, per_second=10_000), 1),
 ]
-OTHERS = {"periods": runs.periods, "formulas": runs.formulas, "episodes": runs.episodes, "delay": runs.delays, "restart": runs.restarts}
+OTHERS = {
+    "periods": runs.periods,
+    "formulas": runs.formulas,
+    "episodes": runs.episodes,
+    "delay": runs.delays,
+    "restart": runs.restarts,
+}
 PARTS = [*COMPARED, "tenfold", *OTHERS]
 
 
