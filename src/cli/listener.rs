@@ -55,16 +55,15 @@ impl Listener {
         self.filters.iter().filter(|_| is_new).for_each(|filter| connection.subscribe(filter, true));
         while let Some(incoming) = connection.next_incoming()? {
             match incoming {
-                Incoming::Message(received) => {
-                    hear(Heard::Message(received.message()));
-                    received.packet_id.into_iter().for_each(|packet_id| connection.acknowledge(packet_id));
-                }
+                Incoming::Message(received) => hear(Heard::Message(received.message())),
                 Incoming::Subscribed { answer: Ok(_), .. } => hear(Heard::Listening),
                 Incoming::Subscribed { filter, answer: Err(code) } => {
                     hear(Heard::Trouble(format!("the broker refused the subscription to {}: {code}", Quoted(&filter))))
                 }
                 Incoming::Settled { .. }
                 | Incoming::Unsubscribed { .. }
+                | Incoming::Released(_)
+                | Incoming::Confirmed(_)
                 | Incoming::TagRefused
                 | Incoming::NoticeRefused(_) => {}
             }

@@ -94,10 +94,15 @@ fn any_of<const N: usize>(counts: [(u64, &str); N]) -> String {
 }
 
 fn totals(Status { messages, results, outbox, memory, disk, .. }: &Status) -> [String; 5] {
-    let Messages { received, unrouted, repeated, own, latest_unrouted_topic, .. } = messages;
+    let Messages { received, unrouted, repeated, doubtful, own, latest_unrouted_topic, .. } = messages;
     let topic = Quoted(latest_unrouted_topic.as_deref().unwrap_or_default());
     let for_none = format!("for no aggregate (latest on {topic})");
-    let passed_over = any_of([(*unrouted, &for_none), (*repeated, "repeated by the broker"), (*own, "our own")]);
+    let passed_over = any_of([
+        (*unrouted, &for_none),
+        (*repeated, "repeated by the broker"),
+        (*doubtful, "perhaps counted twice"),
+        (*own, "our own"),
+    ]);
     let dropped = any_of([
         (results.refused, "refused by the broker"),
         (results.overflowed, "dropped from a full outbox"),

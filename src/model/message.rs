@@ -17,12 +17,14 @@ pub struct Message<'a> {
     /// Sent because we subscribed, and not because it is new.
     pub retained: bool,
     pub qos: Qos,
+    /// It may have been counted before.
+    pub is_doubtful: bool,
 }
 
 impl<'a> Message<'a> {
     /// One that is new, and that no broker has queued.
     pub fn live(topic: Option<&'a str>, payload: Payload<'a>) -> Self {
-        Message { topic, payload, retained: false, qos: Qos::AtMostOnce }
+        Message { topic, payload, retained: false, qos: Qos::AtMostOnce, is_doubtful: false }
     }
 }
 

@@ -10,7 +10,7 @@ pub fn render(status: &Status) -> String {
     for connection in &status.connections {
         page.add(&[("role", &connection.role)], connection.connected.into());
     }
-    let Status { messages, results, outbox, memory, disk, .. } = status;
+    let Status { connections, messages, results, outbox, memory, disk, .. } = status;
     page.family("messages_total", "Messages from the broker, by where they went.").add_each(
         "fate",
         [
@@ -32,6 +32,13 @@ pub fn render(status: &Status) -> String {
     );
     for (name, help, value) in [
         ("results_queued_total", "Results that have entered the outbox.", Some(results.queued)),
+        ("results_held", "Results that wait because the broker refuses their topic.", Some(results.held)),
+        ("doubtful_total", "Messages that may have been counted twice.", Some(messages.doubtful)),
+        (
+            "sessions_lost_total",
+            "How often the broker had lost the session.",
+            connections.first().map(|it| it.sessions_lost),
+        ),
         ("uptime_seconds", "Time since the start.", Some(status.uptime_seconds)),
         ("healthy", "Whether samples are being received and stored.", Some(status.illness().is_none().into())),
         ("outbox_results", "Results that wait for a broker.", Some(outbox.results)),

@@ -36,6 +36,11 @@ pub struct Connection {
     pub last_error: Option<Fault>,
     /// Each filter with the broker's reason.
     pub refused_subscriptions: BTreeMap<String, String>,
+    /// For how long the broker keeps the session, if it has said that it will not for good.
+    #[serde(default)]
+    pub session_expiry_seconds: Option<u32>,
+    #[serde(default)]
+    pub sessions_lost: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,6 +59,9 @@ pub struct Messages {
     /// On `status_topic` or `reject_topic`.
     pub own: u64,
     pub latest_unrouted_topic: Option<String>,
+    /// Those of `routed` that may have been counted before.
+    #[serde(default)]
+    pub doubtful: u64,
 }
 
 /// Each message that is `received` is at least one of accepted, filtered, ignored and rejected.
@@ -77,6 +85,9 @@ pub struct Aggregate {
     /// Only a roll-up has these.
     #[serde(default)]
     pub contributors: Option<Contributors>,
+    /// Up to five of the topics that have come at QoS 0.
+    #[serde(default)]
+    pub qos_0_topics: Vec<String>,
     /// Only in episode mode.
     #[serde(default)]
     pub open_episodes: Option<OpenEpisodes>,
@@ -127,6 +138,9 @@ pub struct Results {
     pub refused: u64,
     pub overflowed: u64,
     pub damaged: u64,
+    /// Those in the outbox whose topic the broker refuses.
+    #[serde(default)]
+    pub held: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

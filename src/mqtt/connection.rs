@@ -13,10 +13,11 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use super::{
     Code, Error, Options, Received,
     decode::{Decoder, Packet},
-    encode,
+    encode::{self, Will},
     flights::{Flights, State},
     inlet::{Inlet, Wire},
     keep_alive::KeepAlive,
+    pings::Pings,
     transport::Socket,
 };
 use crate::{
@@ -35,8 +36,12 @@ const MAX_UNSENT_FOR_READING: usize = 1024 * 1024;
 const MAX_IN_FLIGHT: usize = 100;
 
 pub enum Incoming {
-    /// Pass its packet id to [`Connection::acknowledge`].
+    /// It has been acknowledged, which the broker hears at the next [`super::Link::wait`].
     Message(Received),
+    /// The broker will not send the message at QoS 2 with this packet id again.
+    Released(u16),
+    /// The broker has had all our acknowledgements but so many of the latest.
+    Confirmed(u64),
     Subscribed {
         filter: String,
         answer: Result<Qos, Code>,
@@ -67,16 +72,19 @@ pub struct Connection {
     socket: Socket,
     protocol: Protocol,
     session_present: bool,
+    session_expiry: Option<u32>,
     limits: Limits,
     decoder: Decoder,
     inlet: Inlet,
     unsent: BytesMut,
     keep_alive: KeepAlive,
+    pings: Pings,
     last_packet_id: u16,
     subscribing: Vec<(u16, String)>,
     unsubscribing: Vec<(u16, String)>,
     in_flight: Flights,
     status_topic: Option<String>,
+    will: Option<Will>,
 }
 
 impl Connection {
@@ -84,30 +92,35 @@ impl Connection {
         socket: Socket,
         wire: Wire,
         protocol: Protocol,
+        will: Option<Will>,
         options: &Options,
     ) -> Result<Self, Error> {
         let mut connection = Connection {
             socket,
             protocol,
             session_present: false,
+            session_expiry: None,
             limits: Limits {
                 in_flight: MAX_IN_FLIGHT,
                 packet_bytes: usize::MAX,
-                qos_1: true,
-                retain: true,
+                // On 3.1.1, the will that it takes is the only sign.
+                qos_1: protocol == Protocol::V5 || will.is_none_or(|will| will.qos_1),
+                retain: protocol == Protocol::V5 || will.is_none_or(|will| will.retain),
                 tags: protocol == Protocol::V5,
             },
             decoder: Decoder::new(protocol, options.max_payload_bytes as usize),
             inlet: Inlet::new(wire, protocol),
             unsent: BytesMut::new(),
             keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
+            pings: Pings::new(),
             last_packet_id: 0,
             subscribing: Vec::new(),
             unsubscribing: Vec::new(),
             in_flight: Flights::default(),
             status_topic: options.status_topic.clone(),
+            will,
         };
-        encode::connect(protocol, options, &mut connection.unsent);
+        encode::connect(protocol, will, options, &mut connection.unsent);
         let properties = loop {
             connection.exchange(Duration::ZERO).await?;
             match connection.decoder.next(&mut connection.inlet.received)? {
@@ -127,12 +140,13 @@ impl Connection {
                 retain: server.retain_available != Some(0),
                 tags: server.subscription_identifiers_available != Some(0),
             };
+            connection.session_expiry =
+                server.session_expiry_interval.filter(|&it| it != encode::SESSION_NEVER_EXPIRES);
             // With 0 the server asks for no pings, but we still want to notice a dead link.
             if let Some(seconds) = server.server_keep_alive.filter(|&seconds| seconds > 0) {
                 connection.keep_alive = KeepAlive::new(Duration::from_secs(seconds.into()));
             }
         }
-        connection.publish_status(encode::ONLINE);
         Ok(connection)
     }
 
@@ -142,6 +156,27 @@ impl Connection {
 
     pub fn session_present(&self) -> bool {
         self.session_present
+    }
+
+    /// In seconds after a connection's end, if the broker does not keep the session for good.
+    pub fn session_expiry(&self) -> Option<u32> {
+        self.session_expiry
+    }
+
+    /// What is amiss with `status_topic`, since the broker would not have it otherwise.
+    pub fn will_fault(&self) -> Option<&'static str> {
+        match self.status_topic.as_ref().map(|_| self.will)? {
+            None => Some("refuses a last will on status_topic, so that stays online after a kill"),
+            Some(Will { retain: false, .. }) => Some("refuses to retain status_topic, so late subscribers miss it"),
+            Some(Will { qos_1: false, .. }) => Some("takes status_topic only at QoS 0"),
+            Some(_) => None,
+        }
+    }
+
+    /// Says that we are online, or with `false` keeps silent on `status_topic` for good.
+    pub fn announce(&mut self, is_allowed: bool) {
+        self.status_topic.take_if(|_| !is_allowed);
+        self.publish_status(encode::ONLINE);
     }
 
     /// What the broker cannot do, and results therefore go without.
@@ -183,8 +218,11 @@ impl Connection {
         self.subscribing.len()
     }
 
-    pub fn acknowledge(&mut self, packet_id: u16) {
-        encode::acknowledge(packet_id, &mut self.unsent);
+    fn acknowledge(&mut self, message: &Received) {
+        let Some(packet_id) = message.packet_id else { return };
+        let answer = if message.is_qos_2 { encode::receipt } else { encode::acknowledge };
+        answer(packet_id, &mut self.unsent);
+        self.pings.count_acknowledgement();
     }
 
     pub(super) fn set_max_payload(&mut self, bytes: u64) {
@@ -214,13 +252,15 @@ impl Connection {
     }
 
     /// A message about the service itself, which is sent once and not again.
-    pub fn publish_notice(&mut self, topic: &str, payload: &[u8], retain: bool) {
-        self.send(None, Publication { topic, payload, qos: Qos::AtLeastOnce, retain }, None);
+    pub fn publish_notice(&mut self, topic: &str, payload: &[u8]) {
+        self.send(None, Publication { topic, payload, qos: Qos::AtLeastOnce, retain: false }, None);
     }
 
     fn publish_status(&mut self, word: &str) {
         if let Some(topic) = self.status_topic.clone() {
-            self.publish_notice(&topic, word.as_bytes(), true);
+            let Will { qos_1, retain } = self.will.unwrap_or(Will { qos_1: true, retain: true });
+            let qos = if qos_1 { Qos::AtLeastOnce } else { Qos::AtMostOnce };
+            self.send(None, Publication { topic: &topic, payload: word.as_bytes(), qos, retain }, None);
         }
     }
 
@@ -250,7 +290,17 @@ impl Connection {
                 None => return Ok(None),
                 Some(Packet::Publish(message)) => {
                     self.inlet.count(message.packet_id.is_some());
+                    self.acknowledge(&message);
                     return Ok(Some(Incoming::Message(message)));
+                }
+                Some(Packet::Released { packet_id }) => {
+                    encode::completion(packet_id, &mut self.unsent);
+                    return Ok(Some(Incoming::Released(packet_id)));
+                }
+                Some(Packet::Pong) => {
+                    if let Some(latest) = self.pings.answered() {
+                        return Ok(Some(Incoming::Confirmed(latest)));
+                    }
                 }
                 Some(Packet::Acknowledged { packet_id, code }) => {
                     self.inlet.count(false);
@@ -258,9 +308,9 @@ impl Connection {
                 }
                 Some(Packet::Subscribed { packet_id, code }) => {
                     if let Some((_, filter)) = self.subscribing.extract_if(.., |(id, _)| *id == packet_id).next() {
-                        let answer = match code {
+                        let answer = match code.number {
                             _ if code.is_failure() => Err(code),
-                            Code(0) => Ok(Qos::AtMostOnce),
+                            0 => Ok(Qos::AtMostOnce),
                             _ => Ok(Qos::AtLeastOnce),
                         };
                         return Ok(Some(Incoming::Subscribed { filter, answer }));
@@ -279,6 +329,20 @@ impl Connection {
         }
     }
 
+    /// Waits until the broker has had all acknowledgements. Messages that arrive from now on stay with the broker, so
+    /// nothing but [`Connection::close`] may follow.
+    pub async fn confirm(&mut self) -> Result<(), Error> {
+        self.pings.send(&mut self.unsent);
+        while !self.pings.is_answered() {
+            match self.decoder.next(&mut self.inlet.received)? {
+                Some(Packet::Pong) => drop(self.pings.answered()),
+                Some(_) => {}
+                None => self.exchange(Duration::ZERO).await?,
+            }
+        }
+        Ok(())
+    }
+
     /// Sends what is waiting, says goodbye, and waits for the broker to hang up: closing a socket that has unread
     /// input could discard the last acknowledgements. Messages that arrive now stay with the broker.
     pub async fn close(&mut self) -> Result<(), Error> {
@@ -294,9 +358,12 @@ impl Connection {
     /// Writes and reads until the caller has something to do. Cancel-safe.
     pub(super) async fn exchange(&mut self, mut longest_pause: Duration) -> Result<(), Error> {
         self.inlet.make_way().await;
+        self.pings.send_if_due(&mut self.unsent);
         poll_fn(|context| {
             // First, so that a flood of input cannot starve it.
-            self.keep_alive.poll(context, &mut self.unsent)?;
+            if self.keep_alive.poll(context)? {
+                self.pings.send(&mut self.unsent);
+            }
             let was_held_up = !self.can_publish();
             let is_written = self.poll_write(context)?.is_ready();
             if is_written {

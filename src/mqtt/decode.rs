@@ -7,7 +7,10 @@
 use bytes::{Buf, Bytes, BytesMut};
 use rumqttc::v5::mqttbytes::v5;
 
-use super::{Code, Error};
+use super::{
+    Code, Error,
+    properties::{self, variable_integer},
+};
 use crate::{
     config::Protocol,
     model::message::{Message, Payload, Qos},
@@ -19,6 +22,9 @@ const LONGEST_HEAD: usize = 128 * 1024;
 const CONNACK: u8 = 2;
 pub const PUBLISH: u8 = 3;
 const PUBACK: u8 = 4;
+const PUBREC: u8 = 5;
+const PUBREL: u8 = 6;
+const PUBCOMP: u8 = 7;
 const SUBACK: u8 = 9;
 const UNSUBACK: u8 = 11;
 const PINGRESP: u8 = 13;
@@ -42,6 +48,11 @@ pub enum Packet {
     Unsubscribed {
         packet_id: u16,
     },
+    /// The second step of a message at QoS 2.
+    Released {
+        packet_id: u16,
+    },
+    Pong,
     /// An answer that asks nothing of us.
     Other,
 }
@@ -53,8 +64,10 @@ pub struct Received {
     retained: bool,
     /// `None` at QoS 0.
     pub packet_id: Option<u16>,
+    /// We never ask for QoS 2, but a session that another client has left may bring it.
+    pub is_qos_2: bool,
     /// The broker may have sent it before.
-    pub repeated: bool,
+    pub has_dup: bool,
     /// The identifier of the subscription that brought it, if there is just one.
     pub tag: Option<u32>,
 }
@@ -67,7 +80,11 @@ impl Received {
 
     pub fn message(&self) -> Message<'_> {
         let payload = self.payload.as_deref().map_or_else(|size| Payload::TooLarge(*size), Payload::Bytes);
-        Message { topic: Some(self.topic()), payload, retained: self.retained, qos: Qos::of_packet(self.packet_id) }
+        Message {
+            retained: self.retained,
+            qos: Qos::of_packet(self.packet_id),
+            ..Message::live(Some(self.topic()), payload)
+        }
     }
 }
 
@@ -96,7 +113,8 @@ impl Decoder {
         }
         let Some((&first, rest)) = buffer.split_first() else { return Ok(None) };
         let kind = first >> 4;
-        if ![CONNACK, PUBLISH, PUBACK, SUBACK, UNSUBACK, PINGRESP, DISCONNECT].contains(&kind) {
+        if ![CONNACK, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP, SUBACK, UNSUBACK, PINGRESP, DISCONNECT].contains(&kind)
+        {
             return Err(Error::malformed(format!("a packet of type {kind}")));
         }
         let Some((length, length_bytes)) = variable_integer(rest)? else { return Ok(None) };
@@ -130,23 +148,26 @@ impl Decoder {
         let topic = (topic_length <= body.len()).then(|| body.split_to(topic_length))?;
         let packet_id = match flags >> 1 & 3 {
             0 => None,
-            1 => Some(body.try_get_u16().ok()?),
+            1 | 2 => Some(body.try_get_u16().ok()?),
             _ => return None,
         };
         let mut tag = None;
         if self.protocol == Protocol::V5 {
             let (length, length_bytes) = variable_integer(&body).ok()??;
-            tag = body.get(length_bytes..length_bytes + length).and_then(only_tag);
+            tag = body.get(length_bytes..length_bytes + length).and_then(properties::only_tag);
             body.advance(body.len().min(length + length_bytes));
         }
-        Some(Received { topic, payload: Ok(body), retained: flags & 1 != 0, packet_id, repeated: flags & 8 != 0, tag })
+        let [retained, is_qos_2, has_dup] = [1, 4, 8].map(|bit| flags & bit != 0);
+        Some(Received { topic, payload: Ok(body), retained, packet_id, is_qos_2, has_dup, tag })
     }
 
     /// A broker that knows only 3.1.1 answers in that version, whatever it was asked in.
     fn connect_answer(&self, mut frame: BytesMut, head: usize) -> Result<Packet, Error> {
         let (session_present, has_properties) = match frame[head..] {
             [flags, 0, ..] => (flags & 1 != 0, self.protocol == Protocol::V5),
-            [_, code, ..] => return Err(Error::Refused(Code::of_connect(code))),
+            [_, code, ref rest @ ..] => {
+                return Err(Error::Refused(Code { reason: properties::reason(rest), ..Code::of_connect(code) }));
+            }
             _ => return Err(Error::malformed("a short CONNACK")),
         };
         let properties = match has_properties.then(|| v5::Packet::read(&mut frame, None)).transpose() {
@@ -160,7 +181,10 @@ impl Decoder {
 
 fn answer(kind: u8, body: &[u8], protocol: Protocol) -> Result<Packet, Error> {
     let id = |high: &u8, low: &u8| u16::from_be_bytes([*high, *low]);
-    let first_code = |rest: &[u8]| Code(rest.first().copied().unwrap_or(0));
+    let first_code = |rest: &[u8]| match rest {
+        [number, properties @ ..] => Code { number: *number, reason: properties::reason(properties) },
+        [] => Code::new(0),
+    };
     match (kind, body) {
         (PUBACK, [high, low, rest @ ..]) => {
             Ok(Packet::Acknowledged { packet_id: id(high, low), code: first_code(rest) })
@@ -170,49 +194,18 @@ fn answer(kind: u8, body: &[u8], protocol: Protocol) -> Result<Packet, Error> {
             let codes =
                 rest.get(properties.map_or(0, |(length, length_bytes)| length + length_bytes)..).unwrap_or(rest);
             // Any failure is greater than any QoS.
-            Ok(Packet::Subscribed { packet_id: id(high, low), code: Code(codes.iter().copied().max().unwrap_or(0)) })
+            let (number, reason) =
+                (codes.iter().copied().max().unwrap_or(0), properties.and_then(|_| properties::reason(rest)));
+            Ok(Packet::Subscribed { packet_id: id(high, low), code: Code { number, reason } })
         }
         (UNSUBACK, [high, low, ..]) => Ok(Packet::Unsubscribed { packet_id: id(high, low) }),
         (DISCONNECT, _) => Err(Error::Disconnected(first_code(body))),
-        (PINGRESP, _) => Ok(Packet::Other),
+        (PUBREL, [high, low, ..]) => Ok(Packet::Released { packet_id: id(high, low) }),
+        // For what the session's earlier owner published.
+        (PUBREC | PUBCOMP, _) => Ok(Packet::Other),
+        (PINGRESP, _) => Ok(Packet::Pong),
         _ => Err(Error::malformed(format!("a short packet of type {kind}"))),
     }
-}
-
-/// The subscription identifier among the properties of a PUBLISH, unless there are several, or none that can be read.
-fn only_tag(mut properties: &[u8]) -> Option<u32> {
-    const SUBSCRIPTION_IDENTIFIER: u8 = 0x0b;
-    let text_bytes = |bytes: &[u8]| bytes.first_chunk().map(|length| 2 + usize::from(u16::from_be_bytes(*length)));
-    let mut tag = None;
-    while let Some((&property, rest)) = properties.split_first() {
-        let length = match property {
-            SUBSCRIPTION_IDENTIFIER => {
-                let (value, length) = variable_integer(rest).ok()??;
-                tag.replace(value as u32).is_none().then_some(length)?
-            }
-            // The payload's format, its expiry and the topic's alias.
-            0x01 => 1,
-            0x02 => 4,
-            0x23 => 2,
-            // A user property is two texts, and each of the others is one.
-            0x26 => text_bytes(rest).and_then(|key| Some(key + text_bytes(rest.get(key..)?)?))?,
-            _ => text_bytes(rest)?,
-        };
-        properties = rest.get(length..)?;
-    }
-    tag
-}
-
-/// MQTT's variable byte integer and its length, or `None` if more of it is to come.
-fn variable_integer(bytes: &[u8]) -> Result<Option<(usize, usize)>, Error> {
-    let mut value = 0;
-    for (index, byte) in bytes.iter().take(4).enumerate() {
-        value |= usize::from(byte & 0x7f) << (7 * index);
-        if byte & 0x80 == 0 {
-            return Ok(Some((value, index + 1)));
-        }
-    }
-    if bytes.len() < 4 { Ok(None) } else { Err(Error::malformed("a length of more than four bytes")) }
 }
 
 #[cfg(test)]
@@ -242,13 +235,6 @@ mod tests {
                 [(Some(1), "état", Payload::TooLarge(3_000_000)), (Some(2), "état", Payload::Bytes(b"{}"))]
             );
         }
-    }
-
-    #[test]
-    fn a_tag_is_found_among_other_properties_unless_there_are_two() {
-        let others = b"\x01\x01\x02\0\0\0\x0b\x26\0\x01\x0b\0\x01\x0b\x03\0\x02\x0b\x0b";
-        assert_eq!(only_tag(&[others, &b"\x0b\x81\x01"[..], others].concat()), Some(129));
-        assert_eq!([only_tag(others), only_tag(b"\x0b\x01\x0b\x02"), only_tag(b"\x0b\x01\x03\0")], [None; 3]);
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::{
 /// How many messages an MQTT 5 broker may send ahead of our acknowledgements. Its queue limit applies only beyond
 /// these. It must stay well below the length of the redelivery table.
 pub const RECEIVE_MAXIMUM: u16 = 8192;
-const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
+pub const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
 /// The user property that carries a result's id.
 const ID_PROPERTY: &str = "id";
 const USER_PROPERTY: u8 = 0x26;
@@ -28,16 +28,30 @@ pub const ONLINE: &str = "online";
 pub const OFFLINE: &str = "offline";
 const FITS: &str = "the config's limits keep it below MQTT's largest packet";
 
-pub fn connect(protocol: Protocol, options: &Options, out: &mut BytesMut) {
+/// How `status_topic` is published, by us and as our last will.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Will {
+    pub qos_1: bool,
+    pub retain: bool,
+}
+
+pub fn connect(protocol: Protocol, will: Option<Will>, options: &Options, out: &mut BytesMut) {
     let broker = &options.broker;
     let (keep_alive, client_id) = ((broker.keep_alive / SECOND) as u16, options.client_id.clone());
     let password = broker.password.as_ref().map_or("", |password| password.reveal());
-    let will = options.status_topic.as_ref();
+    let will = options.status_topic.as_ref().zip(will);
     match protocol {
         Protocol::V311 => {
             let login = broker.username.as_ref().map(|username| v311::Login::new(username, password));
             let clean_session = !options.keep_session;
-            let last_will = will.map(|topic| v311::LastWill::new(topic, OFFLINE, QoS311::AtLeastOnce, true));
+            let last_will = will.map(|(topic, Will { qos_1, retain })| {
+                v311::LastWill::new(
+                    topic,
+                    OFFLINE,
+                    if qos_1 { QoS311::AtLeastOnce } else { QoS311::AtMostOnce },
+                    retain,
+                )
+            });
             v311::Connect { keep_alive, clean_session, login, last_will, ..v311::Connect::new(client_id) }
                 .write(out)
                 .expect(FITS);
@@ -51,13 +65,21 @@ pub fn connect(protocol: Protocol, options: &Options, out: &mut BytesMut) {
                 ..v5::ConnectProperties::new()
             });
             let connect = v5::Connect { keep_alive, client_id, clean_start: !options.keep_session, properties };
-            let last_will = will.map(|topic| v5::LastWill::new(topic, OFFLINE, QoS5::AtLeastOnce, true, None));
+            let last_will = will.map(|(topic, Will { qos_1, retain })| {
+                v5::LastWill::new(
+                    topic,
+                    OFFLINE,
+                    if qos_1 { QoS5::AtLeastOnce } else { QoS5::AtMostOnce },
+                    retain,
+                    None,
+                )
+            });
             connect.write(&last_will, &login, out).expect(FITS);
         }
     }
 }
 
-/// Always at QoS 1: QoS 2 has a handshake that does not survive a restart.
+/// Always at QoS 1: QoS 2 would double the packets, and few devices publish at it.
 pub fn subscribe(protocol: Protocol, packet_id: u16, filter: &str, with_retained: bool, out: &mut BytesMut) {
     match protocol {
         Protocol::V311 => {
@@ -146,10 +168,19 @@ fn variable_integer(value: usize) -> impl Iterator<Item = u8> {
     parts.map(|rest| rest as u8 & 0x7f | if rest > 0x7f { 0x80 } else { 0 })
 }
 
-// The short forms of these three are the same in both versions.
+// The short forms of these are the same in both versions.
 
 pub fn acknowledge(packet_id: u16, out: &mut BytesMut) {
     v311::PubAck::new(packet_id).write(out).expect(FITS);
+}
+
+/// The first of the two answers at QoS 2.
+pub fn receipt(packet_id: u16, out: &mut BytesMut) {
+    v311::PubRec::new(packet_id).write(out).expect(FITS);
+}
+
+pub fn completion(packet_id: u16, out: &mut BytesMut) {
+    v311::PubComp::new(packet_id).write(out).expect(FITS);
 }
 
 pub fn ping(out: &mut BytesMut) {

@@ -3,6 +3,7 @@
 use std::{fmt, io};
 
 use super::tls_advice;
+use crate::model::text::Quoted;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -58,7 +59,7 @@ impl Error {
         match self {
             Error::Closed => true,
             Error::Io(error) => matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe),
-            Error::Disconnected(Code(code)) => matches!(code, 0x80..=0x83 | 0x87 | 0x90 | 0x95 | 0x99..=0x9b),
+            Error::Disconnected(code) => matches!(code.number, 0x80..=0x83 | 0x87 | 0x90 | 0x95 | 0x99..=0x9b),
             Error::NoAnswer
             | Error::Ungreeted(_)
             | Error::NotMqtt(_)
@@ -71,14 +72,22 @@ impl Error {
 }
 
 /// An MQTT 5 reason code. Those of 3.1.1 are translated.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Code(pub(super) u8);
+#[derive(Clone, Debug, PartialEq)]
+pub struct Code {
+    pub(super) number: u8,
+    /// The broker's own words.
+    pub(super) reason: Option<Box<str>>,
+}
 
 impl Code {
-    pub(super) const PACKET_TOO_LARGE: Code = Code(0x95);
+    pub(super) const PACKET_TOO_LARGE: Code = Code::new(0x95);
+
+    pub(super) const fn new(number: u8) -> Self {
+        Code { number, reason: None }
+    }
 
     pub(super) fn of_connect(code: u8) -> Self {
-        Code(match code {
+        Code::new(match code {
             1 => 0x84,
             2 => 0x85,
             3 => 0x88,
@@ -88,29 +97,39 @@ impl Code {
         })
     }
 
-    pub(super) fn is_failure(self) -> bool {
-        self.0 >= 0x80
+    pub(super) fn is_failure(&self) -> bool {
+        self.number >= 0x80
     }
 
-    /// Whether a broker that knows only 3.1.1 might give this answer to a request for 5.
-    pub(super) fn may_mean_old_broker(self) -> bool {
-        matches!(self.0, 0x80..=0x85)
+    /// It says no more than hanging up would.
+    pub fn is_vague(&self) -> bool {
+        matches!(self.number, 0x80..=0x83)
     }
 
     /// The broker is short of something, and will take the result later.
-    pub fn is_congestion(self) -> bool {
-        matches!(self.0, 0x89 | 0x91 | 0x96 | 0x97)
+    pub fn is_congestion(&self) -> bool {
+        matches!(self.number, 0x89 | 0x91 | 0x96 | 0x97)
     }
 
-    /// The broker will never take the result.
-    pub fn is_final(self) -> bool {
-        matches!(self.0, 0x87 | 0x90 | 0x95 | 0x99)
+    /// The fault is in this one result, and not in its topic.
+    pub fn is_about_payload(&self) -> bool {
+        matches!(self.number, 0x95 | 0x99)
     }
 }
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.0 {
+        match (&self.reason, self.number) {
+            (None, _) => self.write_meaning(f),
+            (Some(reason), 0x00 | 0x80 | 0x83) => write!(f, "it says {}", Quoted(reason)),
+            (Some(reason), _) => self.write_meaning(f).and_then(|()| write!(f, " (it says {})", Quoted(reason))),
+        }
+    }
+}
+
+impl Code {
+    fn write_meaning(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.number {
             0x00 | 0x80 | 0x83 => "no reason given",
             0x81 | 0x82 => "protocol error",
             0x84 => "unsupported protocol version; check protocol",
@@ -128,6 +147,8 @@ impl fmt::Display for Code {
             0x99 => "payload not valid",
             0x9a => "retain is not supported",
             0x9b => "this QoS is not supported",
+            0x98 => "an administrator's action",
+            0x9c | 0x9d => "use another server",
             0x9e => "shared subscriptions are not supported",
             0xa2 => "wildcard subscriptions are not supported",
             code => return write!(f, "reason code {code:#04x}"),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Code;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum State {
     /// At QoS 0, it is settled once it has been written.
     Unwritten,
@@ -51,8 +51,8 @@ impl Flights {
 
     /// The oldest, with its refusal, if it is settled.
     pub fn pop_settled(&mut self) -> Option<(Option<u64>, Option<Code>)> {
-        let &(sequence, State::Settled(refusal)) = self.0.front()? else { return None };
-        self.0.pop_front();
+        let oldest = self.is_oldest_settled().then(|| self.0.pop_front())?;
+        let (sequence, State::Settled(refusal)) = oldest? else { return None };
         Some((sequence, refusal))
     }
 }

@@ -1,12 +1,17 @@
 //! From an address to an accepted connection.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
     Connection, Error, Options,
+    encode::Will,
     inlet::Wire,
+    names,
     transport::{self, Socket},
 };
 use crate::config::Protocol;
@@ -14,18 +19,50 @@ use crate::config::Protocol;
 /// A broker that has taken the socket answers as soon as it can, so patience here delays nothing.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// From the best to none.
+const WILLS: [Option<Will>; 5] = [
+    Some(Will { qos_1: true, retain: true }),
+    Some(Will { qos_1: false, retain: true }),
+    Some(Will { qos_1: true, retain: false }),
+    Some(Will { qos_1: false, retain: false }),
+    None,
+];
+
+/// Asks for less, step by step, as long as the broker's refusal may mean that it has less.
 pub async fn connect(options: Options) -> Result<Connection, Error> {
-    let socket = open(&options).await?;
-    let attempt = greet(socket, options.broker.protocol.unwrap_or(Protocol::V5), &options).await;
-    // An old broker refuses 5, hangs up, or says nothing.
-    let may_be_old = |error: &Error| match error {
-        Error::Refused(code) => code.may_mean_old_broker(),
-        other => !matches!(other, Error::Tls(_)),
-    };
-    if options.broker.protocol.is_none() && attempt.as_ref().is_err_and(may_be_old) {
-        return greet(open(&options).await?, Protocol::V311, &options).await;
+    let protocols = options.broker.protocol.map_or(vec![Protocol::V5, Protocol::V311], |only| vec![only]);
+    let wills = if options.status_topic.is_some() { &WILLS[..] } else { &[None] };
+    let mut offers: VecDeque<_> = protocols.iter().flat_map(|&it| wills.iter().map(move |&will| (it, will))).collect();
+    let mut repeated = None;
+    loop {
+        let offer @ (protocol, will) = offers.pop_front().expect("it returns when there is no offer left");
+        let (socket, wire) = open(&options).await?;
+        let error = match await_answer(Connection::establish(socket, wire, protocol, will, &options), &options).await {
+            Ok(connection) => return Ok(connection),
+            Err(error) => error,
+        };
+        let number =
+            if let Error::Refused(code) = &error { Some(code.number).filter(|_| !code.is_vague()) } else { None };
+        match (&error, number) {
+            (Error::Tls(_), _) => offers.clear(),
+            // The version, or a client id that a broker of another version misreads.
+            (_, Some(0x84 | 0x85)) => offers.retain(|other| other.0 != protocol),
+            // Retain, or the QoS.
+            (_, Some(0x9a | 0x9b)) => offers.retain(|other| other.0 == protocol),
+            // Perhaps just the will's topic.
+            (_, Some(0x87 | 0x90)) => offers.retain(|other| *other == (protocol, None)),
+            (_, Some(_)) => offers.clear(),
+            // One hang-up may be chance, and would cost the whole connection its protocol.
+            _ if will == wills[0] && !offers.is_empty() && repeated.replace(offer) != Some(offer) => {
+                offers.push_front(offer)
+            }
+            (Error::NoAnswer | Error::NotMqtt(_), _) => offers.retain(|other| other.0 != protocol),
+            _ => {}
+        }
+        if offers.is_empty() {
+            return Err(error);
+        }
     }
-    attempt
 }
 
 async fn open(options: &Options) -> Result<(Socket, Wire), Error> {
@@ -36,8 +73,8 @@ async fn open(options: &Options) -> Result<(Socket, Wire), Error> {
 
 async fn open_tcp(options: &Options) -> Result<(TcpStream, Duration), Error> {
     let no_answer = |_| Error::NoAnswer;
-    let lookup = tokio::net::lookup_host(options.broker.address.host_and_port());
-    let addresses: Vec<_> = timeout(ANSWER_TIMEOUT, lookup).await.map_err(no_answer)??.collect();
+    let (host, port) = options.broker.address.host_and_port();
+    let addresses = timeout(ANSWER_TIMEOUT, names::resolve(host.into(), port)).await.map_err(no_answer)??;
     let mut outcome = Err(Error::NoAnswer);
     for address in &addresses {
         // One dead address must not use up the time of the others.
@@ -51,10 +88,6 @@ async fn open_tcp(options: &Options) -> Result<(TcpStream, Duration), Error> {
         }
     }
     outcome
-}
-
-async fn greet((socket, wire): (Socket, Wire), protocol: Protocol, options: &Options) -> Result<Connection, Error> {
-    await_answer(Connection::establish(socket, wire, protocol, options), options).await
 }
 
 /// This early, a hang-up or a strange answer most likely means a port that speaks something else.

@@ -2,10 +2,9 @@
 
 use std::{task::Context, time::Duration};
 
-use bytes::BytesMut;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use super::{Error, encode};
+use super::Error;
 
 /// Ticks twice per keep-alive period.
 pub struct KeepAlive {
@@ -29,17 +28,17 @@ impl KeepAlive {
         self.silent_ticks = 0;
     }
 
-    pub fn poll(&mut self, context: &mut Context<'_>, unsent: &mut BytesMut) -> Result<(), Error> {
+    /// Returns whether to ping.
+    pub fn poll(&mut self, context: &mut Context<'_>) -> Result<bool, Error> {
+        let mut is_due = false;
         while self.ticks.poll_tick(context).is_ready() {
             if self.silent_ticks >= 3 {
                 return Err(Error::NoAnswer);
             }
-            if !self.sent || self.silent_ticks > 0 {
-                encode::ping(unsent);
-            }
+            is_due |= !self.sent || self.silent_ticks > 0;
             self.sent = false;
             self.silent_ticks += 1;
         }
-        Ok(())
+        Ok(is_due)
     }
 }

@@ -14,7 +14,10 @@ mod flights;
 mod handshake;
 mod inlet;
 mod keep_alive;
+mod names;
 mod options;
+mod pings;
+mod properties;
 mod tls_advice;
 mod transport;
 

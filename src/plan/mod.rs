@@ -37,6 +37,11 @@ impl Plan {
         self.aggregates.iter().any(Aggregate::reads_retained)
     }
 
+    /// The filters of its `$share` subscriptions.
+    pub fn shared_filters(&self) -> Vec<String> {
+        covers(&self.aggregates).into_iter().filter_map(|(share, filter)| share.map(|_| filter.to_string())).collect()
+    }
+
     /// What to ask the broker for.
     pub fn subscriptions(&self) -> Vec<String> {
         let spelt = |(share, filter): (Option<&str>, Filter)| {

@@ -2,23 +2,32 @@
 //!
 //! The outbox alone knows what is undelivered: after any trouble, sending starts again at its oldest result.
 
-use std::{fmt::Write, time::Duration};
+use std::{collections::VecDeque, fmt::Write, time::Duration};
 
-use tracing::warn;
+use tracing::{info, warn};
 
-use super::{pace::Pace, throttle::Throttle, turnaround::Turnaround};
+use super::{
+    pace::Pace,
+    throttle::Throttle,
+    trials::{Step, Trial, Trials},
+    turnaround::Turnaround,
+};
 use crate::{
     model::{
         text::Quoted,
-        time::{Millis, Now, SECOND},
+        time::{MINUTE, Millis, Now, SECOND},
     },
     monitor::Results,
     mqtt::{Code, Connection, Error},
     store::{Dropped, Store, Waiting},
 };
 
-/// A result that is refused without a reason this many times in a row is refused for good.
-const MAX_STRIKES: u32 = 5;
+/// A broker that hangs up this many times in a row on one result alone has refused it.
+const MAX_STRIKES: u32 = 2;
+/// Between two rounds of trials. It is longer where each trial costs the connection that brings the samples.
+const LONGEST_PAUSE: Millis = 20 * SECOND;
+const LONGEST_PAUSE_OF_SOURCE: Millis = 10 * MINUTE;
+const HANGS_UP: &str = "it hangs up; check its access list, and that it allows this size, qos and retain";
 const PAUSE_AFTER_REFUSAL: Millis = SECOND;
 
 pub struct Delivery {
@@ -35,17 +44,24 @@ pub struct Delivery {
     singly_until: u64,
     /// How often the oldest result has been refused.
     strikes: u32,
-    /// The oldest result that was waiting at the start.
+    /// Of the payloads in flight.
+    sizes: VecDeque<usize>,
+    trials: Trials,
+    longest_pause: Millis,
+    /// Why the broker last refused a result that is kept.
+    pub refusal: Option<String>,
+    /// The next sequence number at the start, less the results that were waiting.
     first: u64,
     delivered: u64,
     refused: u64,
     refusals: Throttle,
+    drops: Throttle,
     overflows: Throttle,
     dropped: Dropped,
 }
 
 impl Delivery {
-    pub fn new(max_rate: Option<f64>, store: &Store) -> Self {
+    pub fn new(max_rate: Option<f64>, store: &mut Store) -> Self {
         Delivery {
             pace: Pace::new(max_rate),
             ids: Ids::new(store.producer()),
@@ -56,22 +72,32 @@ impl Delivery {
             paused_until: 0,
             singly_until: 0,
             strikes: 0,
+            sizes: VecDeque::new(),
+            trials: Trials::default(),
+            longest_pause: LONGEST_PAUSE,
+            refusal: None,
             first: store.next_sequence() - store.results_waiting(),
             delivered: 0,
             refused: 0,
             refusals: Throttle::default(),
+            drops: Throttle::default(),
             overflows: Throttle::default(),
             dropped: Dropped::default(),
         }
     }
 
-    pub fn set_max_rate(&mut self, max_rate: Option<f64>) {
+    pub fn follow_reload(&mut self, max_rate: Option<f64>) {
         self.pace = Pace::new(max_rate);
+        if !self.is_on_trial() {
+            self.trials.hurry();
+        }
     }
 
     /// Results go to another connection now.
     pub fn start_over(&mut self) {
         (self.next, self.rewinding, self.strikes) = (0, false, 0);
+        self.sizes.clear();
+        self.trials.hurry();
     }
 
     pub fn send_no_more(&mut self) {
@@ -84,9 +110,24 @@ impl Delivery {
         if self.rewinding && connection.results_in_flight() == 0 {
             (self.rewinding, self.next) = (false, 0);
         }
+        if !self.is_on_trial() {
+            self.trials.prepare(store, self.longest_pause, now);
+        }
         while !self.rewinding && !self.stopping && connection.can_publish() {
-            let Waiting { sequence, result, .. } = store.next_result(self.next, now)?;
-            if sequence < self.singly_until && connection.results_in_flight() > 0 {
+            let is_idle = connection.results_in_flight() == 0;
+            let waiting = match &self.trials.current {
+                Some(_) if !is_idle => break,
+                Some(trial) => store.result(trial.sequence, now).filter(|it| it.sequence == trial.sequence),
+                None => store.next_result(&mut self.next, now),
+            };
+            let Some(Waiting { sequence, result, .. }) = waiting else {
+                if self.trials.current.take().is_none() && is_idle {
+                    store.pass_held(self.next);
+                }
+                self.trials.prepare(store, self.longest_pause, now);
+                return if self.trials.current.is_some() { Some(now.monotonic) } else { self.trials.due() };
+            };
+            if sequence < self.singly_until && !is_idle {
                 break;
             }
             if now.monotonic < self.paused_until {
@@ -96,7 +137,11 @@ impl Delivery {
                 return Some(next_turn);
             }
             connection.publish(sequence, result, self.ids.make(sequence, result.payload));
-            self.next = sequence + 1;
+            self.sizes.push_back(result.payload.len());
+            match &mut self.trials.current {
+                Some(trial) => trial.is_sent = true,
+                None => self.next = sequence + 1,
+            }
         }
         if !connection.can_publish() {
             self.turnaround.has_filled_window();
@@ -109,19 +154,26 @@ impl Delivery {
         self.turnaround.pause()
     }
 
+    /// Whether `send_at` is that of the next result, and not that of a round of trials.
+    pub fn is_paced(&self, send_at: Option<Millis>) -> bool {
+        send_at.is_some() && send_at != self.trials.due()
+    }
+
     pub fn has_unsent(&self, store: &Store) -> bool {
-        store.results_waiting() > 0 && self.next < store.next_sequence()
+        store.has_results_from(self.next)
     }
 
     pub fn settled(&mut self, sequence: u64, refusal: Option<Code>, store: &mut Store, now: Now) {
+        let bytes = self.sizes.pop_front().filter(|_| refusal.is_none());
+        self.trials.largest_taken = self.trials.largest_taken.max(bytes.unwrap_or(0));
+        if let Some(trial) = self.trials.current.take_if(|trial| trial.is_sent) {
+            return self.tried(trial, refusal.as_ref().map(Refusal::of), store, now);
+        }
         match refusal {
             _ if self.rewinding => {}
             None => self.delivered += self.remove(sequence, store),
-            Some(code) if code.is_final() || self.strikes + 1 >= MAX_STRIKES && !code.is_congestion() => {
-                self.give_up(sequence, &code.to_string(), store, now);
-            }
+            Some(code) if !code.is_congestion() && self.refused(sequence, Refusal::of(&code), store, now) => {}
             Some(code) => {
-                self.strikes += u32::from(!code.is_congestion());
                 (self.rewinding, self.singly_until) = (true, self.next);
                 self.paused_until = now.monotonic + PAUSE_AFTER_REFUSAL;
                 if let Some(more) = self.refusals.pass(now.monotonic) {
@@ -131,17 +183,32 @@ impl Delivery {
         }
     }
 
-    /// On 3.1.1, hanging up is a broker's only way to refuse.
-    pub fn connection_lost(&mut self, error: &Error, in_flight: usize, store: &mut Store, now: Now) {
-        let sent_until = std::mem::take(&mut self.next);
+    /// On 3.1.1, hanging up is a broker's only way to refuse. With `is_source`, samples came over that connection too.
+    pub fn connection_lost(
+        &mut self,
+        error: &Error,
+        (in_flight, is_source): (usize, bool),
+        store: &mut Store,
+        now: Now,
+    ) {
+        let (sent_until, trial) = (std::mem::take(&mut self.next), self.trials.current.take_if(|trial| trial.is_sent));
         self.rewinding = false;
+        self.sizes.clear();
         if in_flight == 0 || !error.may_be_objection() {
             return;
+        }
+        let hang_up = Refusal { words: HANGS_UP.into(), is_vague: true, is_about_payload: false };
+        let refusal = if let Error::Disconnected(code) = error { Refusal::of(code) } else { hang_up };
+        if let Some(trial) = trial {
+            self.longest_pause = if is_source { LONGEST_PAUSE_OF_SOURCE } else { LONGEST_PAUSE };
+            self.trials.cut_round_short();
+            return self.tried(trial, Some(refusal), store, now);
         }
         self.singly_until = self.singly_until.max(sent_until);
         self.strikes += u32::from(in_flight == 1);
         if self.strikes >= MAX_STRIKES {
-            self.give_up(sent_until - 1, "it hangs up each time that the result is sent", store, now);
+            self.strikes = 0;
+            self.refused(sent_until - 1, refusal, store, now);
         }
     }
 
@@ -160,9 +227,10 @@ impl Delivery {
         }
     }
 
-    pub fn report(&self, store: &Store) -> Results {
+    pub fn report(&self, store: &mut Store) -> Results {
         let (delivered, refused, Dropped { for_room, damaged }) = (self.delivered, self.refused, self.dropped);
-        Results { queued: store.next_sequence() - self.first, delivered, refused, overflowed: for_room, damaged }
+        let (queued, held) = (store.next_sequence() - self.first, store.results_held());
+        Results { queued, held, delivered, refused, overflowed: for_room, damaged }
     }
 
     pub fn log_totals(&self) {
@@ -172,18 +240,81 @@ impl Delivery {
         }
     }
 
-    fn give_up(&mut self, sequence: u64, why: &str, store: &mut Store, now: Now) {
-        if let Some(more) = self.refusals.pass(now.monotonic) {
-            let topic = store.next_result(sequence, now).map(|waiting| waiting.result.topic).unwrap_or_default();
-            warn!("the broker refused a result on {} for good, so it is dropped: {why}{more}", Quoted(topic));
+    fn is_on_trial(&self) -> bool {
+        self.trials.current.as_ref().is_some_and(|trial| trial.is_sent)
+    }
+
+    /// For a result that was sent in its turn. Returns false if it still stands in the way of the others.
+    fn refused(&mut self, sequence: u64, refusal: Refusal, store: &mut Store, now: Now) -> bool {
+        let topic = store.topic_of(sequence).unwrap_or_default();
+        if refusal.is_about_payload {
+            self.log_drop(&topic, &refusal, now);
+            self.refused += self.remove(sequence, store);
+            return true;
         }
-        self.refused += self.remove(sequence, store);
+        let is_held = store.hold(sequence);
+        if let Some(more) = is_held.then(|| self.refusals.pass(now.monotonic)).flatten() {
+            warn!("the broker refused a result on {}, so that topic waits: {}{more}", Quoted(&topic), refusal.words);
+        }
+        self.refusal = Some(refusal.words);
+        is_held
+    }
+
+    fn tried(&mut self, trial: Trial, refusal: Option<Refusal>, store: &mut Store, now: Now) {
+        match (trial.step, refusal) {
+            (Step::Witness, None) => {
+                let again =
+                    |sequence| Trial { sequence, step: Step::LastChance, is_sent: false, topic: trial.topic.clone() };
+                self.trials.current = store.first_held(&trial.topic).map(again);
+                return;
+            }
+            (Step::Witness, Some(_)) => return,
+            (_, None) => {
+                info!("the broker takes results on {} again, so those that waited follow", Quoted(&trial.topic));
+                self.delivered += u64::from(store.mend(trial.sequence, &trial.topic));
+            }
+            (step, Some(refusal)) if refusal.is_about_payload || refusal.is_vague && step == Step::LastChance => {
+                self.log_drop(&trial.topic, &refusal, now);
+                self.refused += u64::from(store.mend(trial.sequence, &trial.topic));
+            }
+            (_, Some(refusal)) => {
+                if refusal.is_vague {
+                    self.trials.seek_witness(trial, store, now);
+                }
+                self.refusal = Some(refusal.words);
+                return;
+            }
+        }
+        (self.next, self.longest_pause) = (0, LONGEST_PAUSE);
+        self.trials.hurry();
+    }
+
+    fn log_drop(&mut self, topic: &str, refusal: &Refusal, now: Now) {
+        if let Some(more) = self.drops.pass(now.monotonic) {
+            warn!(
+                "the broker refused a result on {} for good, so it is dropped: {}{more}",
+                Quoted(topic),
+                refusal.words
+            );
+        }
     }
 
     /// Returns how many results have left the outbox by this: none, if it had overflowed meanwhile.
     fn remove(&mut self, sequence: u64, store: &mut Store) -> u64 {
         self.strikes = 0;
         store.settle(sequence).into()
+    }
+}
+
+struct Refusal {
+    words: String,
+    is_vague: bool,
+    is_about_payload: bool,
+}
+
+impl Refusal {
+    fn of(code: &Code) -> Self {
+        Refusal { words: code.to_string(), is_vague: code.is_vague(), is_about_payload: code.is_about_payload() }
     }
 }
 

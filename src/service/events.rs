@@ -31,7 +31,7 @@ impl Service {
         let in_flight = self.peer(role).lost(&error);
         self.show_status();
         if role == Role::Uplink || self.uplink.is_none() {
-            self.delivery.connection_lost(&error, in_flight, &mut self.store, now);
+            self.delivery.connection_lost(&error, (in_flight, role == Role::Source), &mut self.store, now);
         }
         if role == Role::Source {
             self.tally.not_listening();
@@ -48,27 +48,31 @@ impl Service {
         let Some(connection) = self.source.link.connection() else { return };
         self.refused_subscriptions.clear();
         let is_resumed = connection.session_present();
-        if !is_resumed {
-            self.store.session_lost();
-        }
+        let is_lost = !is_resumed && self.store.begin_session();
         self.subscriptions.request(connection, self.store.stale_filters());
+        if is_lost {
+            self.source.session_lost();
+            self.give(now, Input::Doubt("#"));
+        }
         if is_resumed {
             // The backlog comes at once, ahead of the answers to our subscriptions.
             self.give(now, Input::Listening { resumed: true });
+        }
+        if is_resumed && self.store.has_unconfirmed() {
+            // Some brokers deal what a worker has not acknowledged to another, which then counts it too.
+            for filter in self.config.plan.shared_filters() {
+                self.give(now, Input::Doubt(&filter));
+            }
         }
     }
 
     fn take_incoming(&mut self, role: Role, now: Now) -> Result<(), mqtt::Error> {
         while let Some(incoming) = self.connection(role).map(Connection::next_incoming).transpose()?.flatten() {
             match incoming {
-                Incoming::Message(received) => {
-                    if role == Role::Source {
-                        self.receive(&received, now);
-                    }
-                    if let (Some(connection), Some(packet_id)) = (self.connection(role), received.packet_id) {
-                        connection.acknowledge(packet_id);
-                    }
-                }
+                Incoming::Message(_) | Incoming::Released(_) | Incoming::Confirmed(_) if role == Role::Uplink => {}
+                Incoming::Message(received) => self.receive(&received, now),
+                Incoming::Released(packet_id) => self.store.release(packet_id),
+                Incoming::Confirmed(latest) => self.store.confirm(latest, now),
                 Incoming::Settled { sequence, refusal } => {
                     self.delivery.settled(sequence, refusal, &mut self.store, now)
                 }
@@ -80,7 +84,8 @@ impl Service {
                     self.store.forget_stale_filter(&filter);
                 }
                 Incoming::Subscribed { filter, answer } => {
-                    self.refused_subscriptions.extend(answer.err().map(|code| (filter.clone(), code.to_string())));
+                    self.refused_subscriptions
+                        .extend(answer.as_ref().err().map(|code| (filter.clone(), code.to_string())));
                     if self.subscriptions.answered(filter, answer) {
                         self.tally.listening(now.monotonic);
                         self.give(now, Input::Listening { resumed: false });
@@ -103,9 +108,12 @@ impl Service {
             Some(Fate::Repeated)
         } else {
             let count = &mut |aggregate, outcome| self.tally.count(aggregate, outcome, Some(&message), now);
-            Some(self.store.receive(now, message, received.packet_id, received.repeated, count))
+            Some(match received.packet_id.filter(|_| received.is_qos_2) {
+                Some(packet_id) => self.store.receive_once(now, message, packet_id, count),
+                None => self.store.receive(now, message, received.packet_id, received.has_dup, count),
+            })
         };
-        self.tally.count_message(fate, topic);
+        self.tally.count_message(fate, topic, now);
     }
 
     /// Gives a step an input of its own, which logs it.

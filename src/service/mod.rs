@@ -20,6 +20,7 @@ mod subscriptions;
 mod systemd;
 mod tally;
 mod throttle;
+mod trials;
 mod turnaround;
 mod unseen;
 
@@ -56,6 +57,8 @@ const CLOCK_CHECK: Millis = SECOND;
 const PAUSE_AMID_RESULTS: Duration = Duration::from_micros(500);
 /// How long a stop waits for each of: results on their way, and the brokers' goodbyes.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
+/// The answer that makes a stop exact comes behind all messages that are on their way.
+const CONFIRM_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -123,7 +126,7 @@ struct Service {
 impl Service {
     fn new(config: Config, asker: Asker) -> Result<Self, Error> {
         let clock = Clock::start();
-        let store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
+        let mut store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
         let waiting = match store.results_waiting() {
             0 => String::new(),
             count => format!(", with {count} results to send"),
@@ -133,7 +136,7 @@ impl Service {
             clock,
             alarm: Alarm::default(),
             servers: Servers::start(&config, asker)?,
-            delivery: Delivery::new(config.results_broker().max_rate, &store),
+            delivery: Delivery::new(config.results_broker().max_rate, &mut store),
             store,
             syncing: None,
             tally: Tally::new(&config),
@@ -179,13 +182,16 @@ impl Service {
         self.tally.review(now.monotonic);
         self.unseen.review(now.monotonic, self.store.engine());
         self.delivery.report_dropped(&mut self.store, now);
-        let connection = self.uplink.as_mut().unwrap_or(&mut self.source).link.connection();
+        let peer = self.uplink.as_mut().unwrap_or(&mut self.source);
+        let (takes_notices, connection) = (peer.takes_notices(), peer.link.connection());
         if self.syncing.is_none() {
             self.syncing = self.store.begin_sync(now, connection.is_some()).map(|job| spawn_blocking(|| job.run()));
         }
         let is_connected = connection.is_some();
         let send_at = connection.and_then(|connection| {
-            self.tally.notices.send(connection);
+            if takes_notices {
+                self.tally.notices.send(connection);
+            }
             self.delivery.send(&mut self.store, connection, now)
         });
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
@@ -205,7 +211,9 @@ impl Service {
         .flatten();
         let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
         let longest_pause = match self.delivery.time_for_answers() {
-            _ if !is_connected || send_at.is_some() || !self.delivery.has_unsent(&self.store) => Duration::MAX,
+            _ if !is_connected || self.delivery.is_paced(send_at) || !self.delivery.has_unsent(&self.store) => {
+                Duration::MAX
+            }
             Some(time) if self.uplink.is_none() => time,
             _ => PAUSE_AMID_RESULTS,
         };
@@ -238,6 +246,12 @@ impl Service {
             }
         };
         let _ = timeout(STOP_PATIENCE, settle).await;
+        self.store.commit(self.clock.now());
+        if let Some(connection) = self.source.link.connection()
+            && let Ok(Ok(())) = timeout(CONFIRM_PATIENCE, connection.confirm()).await
+        {
+            self.store.confirm(0, self.clock.now());
+        }
         self.give(self.clock.now(), Input::Disconnected);
         self.unseen.tell(self.store.engine());
         self.tally.log_totals();

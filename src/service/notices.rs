@@ -51,7 +51,7 @@ impl Notices {
             && !self.waiting.is_empty()
             && connection.can_publish()
         {
-            connection.publish_notice(topic, self.waiting.remove(0).as_bytes(), false);
+            connection.publish_notice(topic, self.waiting.remove(0).as_bytes());
         }
     }
 }

@@ -31,7 +31,7 @@ impl Service {
         self.give(now, Input::Timeout);
         self.store.reconfigure(&config, now);
         self.tally.follow(&config);
-        self.delivery.set_max_rate(config.results_broker().max_rate);
+        self.delivery.follow_reload(config.results_broker().max_rate);
         self.subscriptions.follow(&config.plan);
         let old = std::mem::replace(&mut self.config, config);
         if !self.follow_brokers(now)

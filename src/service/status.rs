@@ -8,7 +8,7 @@ use super::{Error, Service};
 use crate::{
     config::Config,
     model::{
-        text::{Quoted, quoted_list},
+        text::{Quoted, counted, quoted_list},
         time::{SECOND, Zone},
     },
     monitor::{self, Asker, Disk, Memory, Outbox, Server, Status, socket::StatusSocket},
@@ -62,7 +62,7 @@ impl Service {
             uptime_seconds: (now.monotonic / SECOND) as u64,
             connections,
             messages: self.tally.messages.clone(),
-            results: self.delivery.report(&self.store),
+            results: self.delivery.report(&mut self.store),
             outbox: Outbox {
                 results: self.store.results_waiting(),
                 bytes: self.store.outbox_bytes(),
@@ -78,6 +78,15 @@ impl Service {
             ..Status::default()
         };
         status.advice = general_advice(&status);
+        for (role, peer) in [("mqtt", &self.source)].into_iter().chain(self.uplink.iter().map(|it| ("uplink", it))) {
+            status.advice.extend(peer.advice().map(|advice| format!("[{role}]: {advice}")));
+        }
+        if status.results.held > 0 {
+            let (topics, why) = (self.store.held_topics(), self.delivery.refusal.as_deref().unwrap_or("it did before"));
+            let more = if topics.len() > 3 { format!(" and {} more", topics.len() - 3) } else { String::new() };
+            let (held, topics) = (counted(status.results.held, "result"), quoted_list(topics.take(3).map(|it| it.0)));
+            status.advice.push(format!("the broker refuses {topics}{more}, so the outbox keeps {held}: {why}"));
+        }
         self.add_aggregates(&mut status);
         status
     }
@@ -115,7 +124,7 @@ fn general_advice(Status { connections, results, disk, .. }: &Status) -> Vec<Str
         advice.push(format!("state cannot be stored: {error}; free some space, or check state_dir"));
     }
     for (count, what) in [
-        (results.refused, "the broker refused them; check publish against its access list and size limit"),
+        (results.refused, "the broker refused them; check its limit on the size of messages"),
         (results.overflowed, "the outbox was full; raise max_outbox, or max_rate if it is set"),
     ] {
         advice.extend((count > 0).then(|| format!("{count} results were dropped because {what}")));

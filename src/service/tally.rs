@@ -9,7 +9,7 @@ use crate::{
     config::Config,
     engine::Overview,
     model::{
-        message::{Message, Payload},
+        message::{Message, Payload, Qos},
         outcome::{Ignored, Misreading, Outcome, Reason, Rejection},
         text::{Quoted, opening, quoted_list},
         time::{MINUTE, Millis, Now, Timestamp, Zone},
@@ -22,6 +22,9 @@ use crate::{
 
 /// So many rejections with nothing accepted are no accident.
 const REJECTIONS_FOR_ADVICE: u64 = 10;
+const MAX_QOS_0_TOPICS: usize = 5;
+const QOS_0_ADVICE: &str = "at QoS 0, so what is sent while Windrow is away is lost; have the devices publish at QoS 1, or \
+    set queue_qos0_messages true in mosquitto";
 
 #[derive(Default)]
 pub struct Tally {
@@ -30,6 +33,7 @@ pub struct Tally {
     aggregates: Vec<Counts>,
     /// When to look for aggregates that have had nothing: a minute after listening began.
     review_at: Option<Millis>,
+    doubts: Throttle,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ struct Counts {
     set_aside: BTreeMap<Misreading, u64>,
     rejected: BTreeMap<Reason, Rejected>,
     forgetting: Throttle,
+    qos_0_topics: Vec<String>,
     /// Rejections since the last accepted sample, and when they began.
     streak: u64,
     streak_since: Millis,
@@ -78,11 +83,20 @@ impl Tally {
     }
 
     /// `fate` is `None` for a message on one of the service's own topics.
-    pub fn count_message(&mut self, fate: Option<Fate>, topic: &str) {
+    pub fn count_message(&mut self, fate: Option<Fate>, topic: &str, now: Now) {
         let messages = &mut self.messages;
         messages.received += 1;
         match fate {
             Some(Fate::Routed) => messages.routed += 1,
+            Some(Fate::Doubtful) => {
+                (messages.routed, messages.doubtful) = (messages.routed + 1, messages.doubtful + 1);
+                if let Some(more) = self.doubts.pass(now.monotonic) {
+                    warn!(
+                        "a message on {} may have been counted before, so its results say partial{more}",
+                        Quoted(topic)
+                    );
+                }
+            }
             Some(Fate::Repeated) => messages.repeated += 1,
             Some(Fate::Unrouted) => {
                 messages.unrouted += 1;
@@ -99,6 +113,9 @@ impl Tally {
             Outcome::Accepted => {
                 counts.accepted += 1;
                 (counts.streak, counts.advised) = (0, false);
+                if let Some(&Message { topic: Some(topic), qos: Qos::AtMostOnce, retained: false, .. }) = message {
+                    counts.note_qos_0(topic);
+                }
             }
             Outcome::Filtered => counts.filtered += 1,
             Outcome::Ignored(reason) => *counts.ignored.entry(reason).or_default() += 1,
@@ -151,7 +168,11 @@ impl Tally {
             format!("{count} rejected ({}: {}); {}", reason.label(), latest.detail, reason.advice())
         });
         let is_idle = is_listening && counts.is_idle() && counts.rejected.is_empty();
-        rejected.chain(is_idle.then(|| counts.why_idle("yet"))).collect()
+        let (topics, more) = (quoted_list(&counts.qos_0_topics), counts.qos_0_topics.len() == MAX_QOS_0_TOPICS);
+        let at_qos_0 =
+            format!("messages on {topics}{} arrive {QOS_0_ADVICE}", if more { " and perhaps more" } else { "" });
+        let others = [is_idle.then(|| counts.why_idle("yet")), (!counts.qos_0_topics.is_empty()).then_some(at_qos_0)];
+        rejected.chain(others.into_iter().flatten()).collect()
     }
 
     pub fn report(&self, aggregate: usize, overview: &Overview) -> monitor::Aggregate {
@@ -175,6 +196,7 @@ impl Tally {
             set_aside: counts.set_aside.iter().map(|(why, count)| (why.label().into(), *count)).collect(),
             rejections: rejections.collect(),
             groups: overview.groups,
+            qos_0_topics: counts.qos_0_topics.clone(),
             contributors: overview
                 .contributors
                 .map(|all| monitor::Contributors { previous: all.previous, so_far: all.so_far }),
@@ -202,6 +224,13 @@ impl Tally {
 }
 
 impl Counts {
+    fn note_qos_0(&mut self, topic: &str) {
+        if self.qos_0_topics.len() < MAX_QOS_0_TOPICS && !self.qos_0_topics.iter().any(|known| known == topic) {
+            warn!("aggregate {}: messages on {} arrive {QOS_0_ADVICE}", Quoted(&self.name), Quoted(topic));
+            self.qos_0_topics.push(topic.into());
+        }
+    }
+
     fn reject(&mut self, rejection: Rejection, message: Option<&Message<'_>>, now: Now) {
         let (reason, topic) = (rejection.reason, message.and_then(|message| message.topic).unwrap_or_default());
         let rejected = self.rejected.entry(reason).or_default();

@@ -13,7 +13,7 @@ use super::{
     outbox::Outbox,
     redelivery::Redeliveries,
     section,
-    version::{FIRST_OF_SNAPSHOTS, FORMAT_VERSION, stored_version},
+    version::{FIRST_OF_PLACES, FIRST_OF_SNAPSHOTS, FORMAT_VERSION, stored_version},
 };
 use crate::{
     engine::Engine,
@@ -21,7 +21,7 @@ use crate::{
     snapshot::{self, Loader, Stored},
 };
 
-pub const REDELIVERIES: &str = "redeliveries";
+const REDELIVERIES: &str = "redeliveries";
 
 /// Replaces the checkpoint. Returns its size before compression.
 pub fn save(
@@ -39,9 +39,10 @@ pub fn save(
             section.put(&(outbox.first_sequence(), outbox.next_sequence()))?;
             section.put(&engine.stored_clock())?;
             section.put(&engine.stored_limits())?;
-            section.put(&engine.plans().map(Aggregate::store).collect::<Vec<_>>())
+            section.put(&engine.plans().map(Aggregate::store).collect::<Vec<_>>())?;
+            section.put(&[&outbox.place])
         })?;
-        bytes += section::write(writer, REDELIVERIES, |section| section.put(redeliveries))?;
+        bytes += section::write(writer, REDELIVERIES, |section| redeliveries.save(section))?;
         for (index, plan) in engine.plans().enumerate() {
             bytes += section::write(writer, &section_of(&plan.name), |section| engine.save_aggregate(index, section))?;
         }
@@ -63,12 +64,19 @@ pub fn open(database: &mut Database, present: &Plan) -> io::Result<Opening> {
     if is_old(database)? {
         return migration::open(database, present);
     }
+    let has_places = database.version()? >= FIRST_OF_PLACES.into();
     section::read(database, head::SECTION, |section| {
         let (head, (first, next), clock, limits) = (section.take()?, section.take()?, section.take()?, section.take()?);
         let aggregates: Vec<snapshot::Aggregate> = section.take_as_json()?;
         let aggregates = aggregates.into_iter().map(|stored| Aggregate::restore(stored).ok()).collect();
-        Ok(Opening { head, waiting: first..next, clock, limits, aggregates })
+        let places = if has_places { section.take()? } else { Vec::new() };
+        Ok(Opening { head, waiting: first..next, places, clock, limits, aggregates })
     })
+}
+
+pub fn load_redeliveries(database: &mut Database) -> io::Result<Redeliveries> {
+    let has_standing = database.version()? >= FIRST_OF_PLACES.into();
+    section::read(database, REDELIVERIES, |section| Redeliveries::load(section, has_standing))
 }
 
 /// `plan` is the one at `index` in `engine`.

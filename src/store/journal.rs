@@ -65,8 +65,7 @@ impl Journal {
         self.record.clear();
         self.codec.encode(record, &mut self.record).expect(IN_MEMORY);
         self.encoder.write_all(&self.record).expect(IN_MEMORY);
-        // Losing a `Settled` only repeats results, so it is not worth a sync of its own.
-        self.holds_input |= !matches!(record, Record::Settled { .. });
+        self.holds_input |= record.is_worth_a_sync();
         self.frame_bytes += self.record.len() as u64;
         self.record.len() as u64
     }

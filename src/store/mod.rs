@@ -18,10 +18,13 @@ mod migration;
 mod outbox;
 mod packing;
 mod page;
+mod place;
+mod receiving;
 mod record;
 mod recovery;
 mod redelivery;
 mod section;
+mod sending;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -38,18 +41,24 @@ pub use self::{
     head::new_producer,
     outbox::Dropped,
     page::Waiting,
+    receiving::Fate,
 };
 use self::{
-    database::Database, durability::Health, folder::Folder, head::Head, outbox::Outbox, record::Record,
-    redelivery::Redeliveries,
+    database::Database,
+    durability::Health,
+    folder::Folder,
+    head::Head,
+    outbox::Outbox,
+    record::Record,
+    redelivery::{Mark, Redeliveries},
 };
 use crate::{
     config::{Config, Storage},
     engine::{Engine, Sink},
     model::{
-        message::{Finding, Input, Message},
+        message::{Finding, Input},
         outcome::Outcome,
-        time::{Now, Timestamp},
+        time::Now,
     },
 };
 
@@ -60,16 +69,6 @@ const fn scaled(bytes: u64) -> u64 {
 
 /// Told what became of each message, with the position of its aggregate in the plan.
 pub type Observer<'a> = &'a mut dyn FnMut(usize, Outcome);
-
-/// Where a message from the broker went.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
-    /// To at least one aggregate.
-    Routed,
-    Unrouted,
-    /// It had been counted already.
-    Repeated,
-}
 
 pub struct Store {
     settings: Storage,
@@ -119,41 +118,6 @@ impl Store {
         self.apply(Record::Input { now, input, packet_id: None }, observer);
     }
 
-    /// A message from the broker, unless it is a `repeated` one that has already been counted.
-    pub fn receive(
-        &mut self,
-        now: Now,
-        message: Message<'_>,
-        packet_id: Option<u16>,
-        repeated: bool,
-        observer: Observer<'_>,
-    ) -> Fate {
-        let Some(message) = self.engine.needed_part(message) else {
-            self.pass_over(packet_id);
-            return Fate::Unrouted;
-        };
-        if self.passed_over > 0 {
-            let count = std::mem::take(&mut self.passed_over);
-            self.apply(Record::PassedOver(count), observer);
-        }
-        if repeated && packet_id.is_some_and(|packet_id| self.redeliveries.contains(packet_id, &message)) {
-            return Fate::Repeated;
-        }
-        self.apply(Record::Input { now, input: Input::Message(message), packet_id }, observer);
-        Fate::Routed
-    }
-
-    /// A message from the broker that no aggregate is to see.
-    pub fn pass_over(&mut self, packet_id: Option<u16>) {
-        self.passed_over += u64::from(packet_id.is_some());
-    }
-
-    /// The broker has no session for us, so it holds no filter, will repeat nothing, and numbers packets anew.
-    pub fn session_lost(&mut self) {
-        self.head.stale_filters.clear();
-        self.apply(Record::SessionLost, &mut |_, _| ());
-    }
-
     /// Filters of earlier configs that the broker's session may still hold.
     pub fn stale_filters(&self) -> &[String] {
         &self.head.stale_filters
@@ -163,45 +127,9 @@ impl Store {
         self.head.stale_filters.retain(|stale| stale != filter);
     }
 
-    /// The oldest result from `sequence` on, if it is safe to publish.
-    pub fn next_result(&mut self, sequence: u64, now: Now) -> Option<Waiting<'_>> {
-        let durable = match &self.health {
-            Health::Storing(journal) => journal.durable_results,
-            Health::Failing { .. } => u64::MAX,
-        };
-        let result = self.outbox.peek(sequence, &mut self.database).filter(|result| result.sequence < durable)?;
-        if durable == u64::MAX {
-            self.folder.mark_published(self.head.generation, now.wall);
-        }
-        Some(result)
-    }
-
     /// Tells this state folder's results from those of any other.
     pub fn producer(&self) -> u64 {
         self.head.producer
-    }
-
-    /// The broker has answered for the results up to and including `sequence`. Returns false if that one had been
-    /// dropped meanwhile.
-    pub fn settle(&mut self, sequence: u64) -> bool {
-        let was_waiting = sequence >= self.outbox.first_sequence();
-        self.outbox.drop_before(sequence + 1);
-        was_waiting
-    }
-
-    /// The sequence number that the next result will get.
-    pub fn next_sequence(&self) -> u64 {
-        self.outbox.next_sequence()
-    }
-
-    /// The timestamp of the result that has waited longest, unless an earlier format stored it.
-    pub fn oldest_result_time(&mut self) -> Option<Timestamp> {
-        self.outbox.peek(0, &mut self.database)?.time
-    }
-
-    /// What counts against `max_outbox`.
-    pub fn outbox_bytes(&self) -> u64 {
-        self.outbox.bytes()
     }
 
     /// Why the disk takes no writes, if it does not.
@@ -209,12 +137,9 @@ impl Store {
         if let Health::Failing { cause, .. } = &self.health { Some(cause) } else { None }
     }
 
-    pub fn results_waiting(&self) -> u64 {
-        self.outbox.next_sequence() - self.outbox.first_sequence()
-    }
-
-    pub fn take_dropped(&mut self) -> Dropped {
-        self.outbox.take_dropped()
+    /// For a record that gives no outcome.
+    fn note(&mut self, record: Record<'_>) {
+        self.apply(record, &mut |_, _| ());
     }
 
     /// Journals a record and acts on it. Recovery replays records through here too, before there is a journal.
@@ -222,16 +147,27 @@ impl Store {
         let mut work = if let Health::Storing(journal) = &mut self.health { journal.append(record) } else { 0 };
         match record {
             Record::Input { now, input, packet_id } => {
-                if let (Input::Message(message), Some(packet_id)) = (input, packet_id) {
-                    self.redeliveries.insert(packet_id, &message);
+                match (input, packet_id) {
+                    (Input::Message(message), Some(packet_id)) => {
+                        self.redeliveries.insert(Mark::of(packet_id, &message))
+                    }
+                    (Input::Listening { resumed: true }, _) => self.redeliveries.resume(now.monotonic),
+                    (Input::Disconnected | Input::Started, _) => {
+                        self.redeliveries.break_off(input == Input::Disconnected)
+                    }
+                    _ => {}
                 }
                 let mut sink = Results { outbox: &mut self.outbox, database: &mut self.database, observer, bytes: 0 };
                 self.engine.handle(now, input, &mut sink);
                 work += sink.bytes;
             }
             Record::PassedOver(count) => self.redeliveries.age(count),
-            Record::SessionLost => self.redeliveries = Redeliveries::default(),
-            Record::Settled { before, .. } => self.outbox.drop_before(before),
+            Record::SessionLost => self.redeliveries.begin_session(),
+            Record::Confirmed { latest, settles } => self.redeliveries.confirm(latest, settles),
+            Record::Unreleased(mark) => self.redeliveries.await_release(mark),
+            Record::Released(packet_id) => self.redeliveries.release(packet_id),
+            Record::Settled { before, .. } => self.outbox.pass_to(before),
+            Record::Held(topic, from) => self.outbox.place.set_held(topic, from),
         }
         self.work_until_checkpoint = self.work_until_checkpoint.saturating_sub(work);
     }

@@ -9,6 +9,7 @@ use super::{
     database::{Database, Extent, Writer},
     packing::unpack,
     page::{Page, Waiting},
+    place::Place,
     scaled,
 };
 use crate::model::message::Finding;
@@ -34,6 +35,7 @@ struct Batch {
 
 pub struct Outbox {
     pub max_bytes: u64,
+    pub place: Place,
     /// Everything before this sequence number is settled or dropped.
     first: u64,
     /// Oldest first; those in the database come before those in memory. Damage can leave holes between them.
@@ -51,14 +53,18 @@ pub struct Outbox {
 
 impl Outbox {
     /// `stored` are the batches in the database, of which those in `waiting` are still to be sent.
-    pub fn new(max_bytes: u64, waiting: std::ops::Range<u64>, stored: &[Extent]) -> Self {
+    pub fn new(max_bytes: u64, waiting: std::ops::Range<u64>, place: Option<Place>, stored: &[Extent]) -> Self {
         let stored = stored.iter().filter(|extent| extent.end() > waiting.start && extent.end() <= waiting.end);
         let mut filling = Page::default();
         filling.restart(waiting.end);
+        // Batches are deleted only once they are settled.
+        let first = stored.clone().next().map_or(waiting.end, |oldest| oldest.first.max(waiting.start));
+        let mut place = place.unwrap_or_default();
+        place.next = place.next.clamp(first, waiting.end);
         Outbox {
             max_bytes,
-            // Batches are deleted only once they are settled.
-            first: stored.clone().next().map_or(waiting.end, |oldest| oldest.first.max(waiting.start)),
+            place,
+            first,
             batched_bytes: stored.clone().map(|extent| extent.bytes).sum(),
             batches: stored.map(|&extent| Batch { extent, packed: None }).collect(),
             bytes_in_memory: 0,
@@ -96,7 +102,7 @@ impl Outbox {
         }
         let bytes = self.filling.push(result);
         while self.bytes() > self.max_bytes && !self.batches.is_empty() {
-            self.drop_batch(0);
+            self.drop_batch(0, database);
         }
         if self.bytes_in_memory >= self.spill_at {
             match database.write(|writer| self.write_batches(writer)) {
@@ -104,7 +110,7 @@ impl Outbox {
                 Err(_) => self.spill_at = self.bytes_in_memory.min(MAX_BYTES_IN_MEMORY) + SPILL_BYTES,
             }
             while self.bytes_in_memory > MAX_BYTES_IN_MEMORY {
-                self.drop_batch(self.batches.partition_point(|batch| batch.packed.is_none()));
+                self.drop_batch(self.batches.partition_point(|batch| batch.packed.is_none()), database);
             }
         }
         bytes
@@ -136,8 +142,54 @@ impl Outbox {
         }
     }
 
-    pub fn drop_before(&mut self, sequence: u64) {
-        self.first = self.first.max(sequence).min(self.next_sequence());
+    /// The first from `from` on that `is_wanted`.
+    pub fn find(
+        &mut self,
+        mut from: u64,
+        database: &mut Database,
+        is_wanted: &mut dyn FnMut(&Place, &Waiting<'_>) -> bool,
+    ) -> Option<u64> {
+        loop {
+            from = self.peek(from, database)?.sequence;
+            let page = if from >= self.filling.extent().first { &self.filling } else { &self.reading };
+            if is_wanted(&self.place, &page.get(from)?) {
+                return Some(from);
+            }
+            from += 1;
+        }
+    }
+
+    pub fn count_held(&mut self, database: &mut Database) -> u64 {
+        let known = if self.place.has_held() { self.place.held_results } else { Some(0) };
+        let count = known.unwrap_or_else(|| self.count_waiting(0..self.place.next, database));
+        *self.place.held_results.insert(count)
+    }
+
+    fn count_waiting(&mut self, among: std::ops::Range<u64>, database: &mut Database) -> u64 {
+        let mut count = 0;
+        self.find(among.start, database, &mut |place, it| {
+            count += u64::from(it.sequence < among.end && place.awaits(it.sequence, it.result.topic));
+            it.sequence + 1 >= among.end
+        });
+        count
+    }
+
+    /// The results before `sequence` are settled, or else held.
+    pub fn pass_to(&mut self, sequence: u64) {
+        let (next, place) = (sequence.min(self.filling.extent().end()), &mut self.place);
+        let passed = next.saturating_sub(place.next);
+        place.next += passed;
+        if place.has_held() {
+            place.held_results = place.held_results.map(|count| count + passed);
+        } else {
+            place.held_results = Some(0);
+            self.trim();
+        }
+    }
+
+    /// Gives up what nobody waits for.
+    pub fn trim(&mut self) {
+        self.first = self.first.max(self.place.oldest());
         while self.batches.front().is_some_and(|batch| batch.extent.end() <= self.first) {
             self.remove_batch(0);
         }
@@ -186,18 +238,28 @@ impl Outbox {
         }
     }
 
-    fn drop_batch(&mut self, index: usize) {
-        self.dropped.for_room += self.remove_batch(index);
+    fn drop_batch(&mut self, index: usize, database: &mut Database) {
+        let extent = self.batches[index].extent;
+        let passed = extent.first..extent.end().min(self.place.next);
+        let held = if self.place.has_held() { self.count_waiting(passed, database) } else { 0 };
+        // Counting may have found it damaged.
+        if self.batches.get(index).is_some_and(|batch| batch.extent == extent) {
+            let known = self.place.held_results;
+            self.dropped.for_room += held + self.remove_batch(index);
+            self.place.held_results = known.map(|count| count.saturating_sub(held));
+        }
     }
 
-    /// Returns the number of its results that were still waiting.
+    /// Returns the number of its results that were still to be sent in their turn.
     fn remove_batch(&mut self, index: usize) -> u64 {
         let Some(Batch { extent, packed }) = self.batches.remove(index) else { return 0 };
         self.batched_bytes -= extent.bytes;
         self.bytes_in_memory -= packed.map_or(0, |packed| packed.len() as u64);
-        let waiting = extent.end().saturating_sub(extent.first.max(self.first));
+        let waiting = extent.end().saturating_sub(extent.first.max(self.place.next));
+        self.place.held_results.take_if(|_| extent.end() > self.first);
         if index == 0 {
             self.first = self.first.max(extent.end());
+            self.place.next = self.place.next.max(self.first);
         }
         waiting
     }

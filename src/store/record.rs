@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::redelivery::Mark;
 use crate::model::{
     message::{Input, Message, Payload, Qos},
     time::{Millis, Now},
@@ -24,6 +25,23 @@ pub enum Record<'a> {
         before: u64,
         all: bool,
     },
+    /// The broker has had all acknowledgements but the `latest`. If that `settles` them, none will be resent.
+    Confirmed {
+        latest: u64,
+        settles: bool,
+    },
+    /// A message at QoS 2 has been counted.
+    Unreleased(Mark),
+    Released(u16),
+    /// The results on a topic wait from this sequence number on, or with `None` no longer.
+    Held(&'a str, Option<u64>),
+}
+
+impl Record<'_> {
+    /// Losing the others only repeats results, or adds a doubt.
+    pub fn is_worth_a_sync(self) -> bool {
+        !matches!(self, Record::Settled { .. } | Record::Confirmed { .. } | Record::Held(..))
+    }
 }
 
 const MESSAGE: u8 = 0;
@@ -36,6 +54,11 @@ const PASSED_OVER: u8 = 6;
 const SESSION_LOST: u8 = 7;
 const SETTLED: u8 = 8;
 const DOUBT: u8 = 9;
+const DOUBTFUL_MESSAGE: u8 = 10;
+const CONFIRMED: u8 = 11;
+const UNRELEASED: u8 = 12;
+const RELEASED: u8 = 13;
+const HELD: u8 = 14;
 
 /// One layout for all kinds. What a kind does not use is zero, which compresses to almost nothing.
 #[derive(Default, Serialize, Deserialize)]
@@ -66,12 +89,17 @@ impl Codec {
             Record::PassedOver(count) => plain(PASSED_OVER, false, count),
             Record::SessionLost => plain(SESSION_LOST, false, 0),
             Record::Settled { before, all } => plain(SETTLED, all, before),
+            Record::Confirmed { latest, settles } => plain(CONFIRMED, settles, latest),
+            Record::Unreleased(Mark(mark)) => plain(UNRELEASED, false, mark),
+            Record::Released(packet_id) => plain(RELEASED, false, packet_id.into()),
+            Record::Held(topic, from) => Fields { topic, ..plain(HELD, from.is_some(), from.unwrap_or(0)) },
             Record::Input { now, input, packet_id } => {
                 let fields = match input {
-                    Input::Message(Message { topic, payload, retained, .. }) => {
-                        let topic = topic.unwrap_or_default();
+                    Input::Message(Message { topic, payload, retained, is_doubtful, .. }) => {
+                        let (topic, kind) =
+                            (topic.unwrap_or_default(), if is_doubtful { DOUBTFUL_MESSAGE } else { MESSAGE });
                         match payload {
-                            Payload::Bytes(payload) => Fields { topic, payload, ..plain(MESSAGE, retained, 0) },
+                            Payload::Bytes(payload) => Fields { topic, payload, ..plain(kind, retained, 0) },
                             Payload::TooLarge(size) => Fields { topic, ..plain(OVERSIZED, retained, size) },
                         }
                     }
@@ -96,10 +124,11 @@ impl Codec {
         std::iter::from_fn(move || {
             let Fields { elapsed, drift, packet_id, kind, flag, number, topic, payload } =
                 Fields::deserialize(&mut deserializer).ok()?;
-            let qos = Qos::of_packet(packet_id);
-            let message = |payload| Input::Message(Message { topic: Some(topic), payload, retained: flag, qos });
+            let (qos, is_doubtful) = (Qos::of_packet(packet_id), kind == DOUBTFUL_MESSAGE);
+            let message =
+                |payload| Input::Message(Message { topic: Some(topic), payload, retained: flag, qos, is_doubtful });
             let input = match kind {
-                MESSAGE => message(Payload::Bytes(payload)),
+                MESSAGE | DOUBTFUL_MESSAGE => message(Payload::Bytes(payload)),
                 OVERSIZED => message(Payload::TooLarge(number)),
                 TIMEOUT => Input::Timeout,
                 LISTENING => Input::Listening { resumed: flag },
@@ -109,6 +138,10 @@ impl Codec {
                 PASSED_OVER => return Some(Record::PassedOver(number)),
                 SESSION_LOST => return Some(Record::SessionLost),
                 SETTLED => return Some(Record::Settled { before: number, all: flag }),
+                CONFIRMED => return Some(Record::Confirmed { latest: number, settles: flag }),
+                UNRELEASED => return Some(Record::Unreleased(Mark(number))),
+                RELEASED => return Some(Record::Released(number as u16)),
+                HELD => return Some(Record::Held(topic, flag.then_some(number))),
                 _ => return None,
             };
             now = Now { monotonic: now.monotonic + elapsed, wall: now.wall + elapsed + drift };

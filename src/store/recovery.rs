@@ -6,17 +6,8 @@ use std::{fs, io, sync::Arc};
 use tracing::error;
 
 use super::{
-    Disk, Health, OpenError, Store,
-    checkpoint::{self, REDELIVERIES},
-    database::Database,
-    folder::Folder,
-    head::Head,
-    journal,
-    outbox::Outbox,
-    record::Record,
-    redelivery::Redeliveries,
-    section,
-    version::FORMAT_VERSION,
+    Disk, Health, OpenError, Store, checkpoint, database::Database, folder::Folder, head::Head, journal,
+    outbox::Outbox, place::Place, record::Record, redelivery::Redeliveries, version::FORMAT_VERSION,
 };
 use crate::{
     config::Config,
@@ -45,6 +36,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     let is_whole = restored.as_ref().is_some_and(|opening| !opening.aggregates.contains(&None));
     let is_old = restored.is_some() && checkpoint::is_old(&mut database).unwrap_or_default();
     let is_current = restored.is_some() && database.version().is_ok_and(|version| version == i64::from(FORMAT_VERSION));
+    let place = restored.as_mut().and_then(|opening| opening.places.pop());
     let (head, waiting, mut engine, clock) = match restored {
         Some(opening) => {
             let engine = Engine::new(&opening.plan(), opening.head.producer);
@@ -64,7 +56,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     engine.steps_cut_windows = is_old;
     let mut store = Store {
         settings: config.storage.clone(),
-        outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, &batches),
+        outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, place, &batches),
         folder,
         database,
         head,
@@ -95,13 +87,15 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     }
     // Whatever the replay dropped was counted by the last process.
     store.outbox.take_dropped();
+    store.outbox.place.held_results = None;
+    store.outbox.trim();
     Ok(store)
 }
 
 /// Returns whether every aggregate is whole.
 fn read_sections(store: &mut Store) -> bool {
     let Store { database, engine, redeliveries, .. } = store;
-    match section::read(database, REDELIVERIES, |section| section.take()) {
+    match checkpoint::load_redeliveries(database) {
         Ok(table) => *redeliveries = table,
         Err(error) => database.report_damage("the redelivery table", &error),
     }
@@ -146,7 +140,11 @@ impl Replay {
         let unobserved = &mut |_, _| ();
         match record {
             // Sequence numbers mean nothing now, but it still holds that all so far was delivered.
-            Record::Settled { all, .. } if !self.is_exact => store.outbox.drop_before(if all { u64::MAX } else { 0 }),
+            Record::Settled { all: true, .. } if !self.is_exact => {
+                store.outbox.place = Place::at(store.outbox.next_sequence());
+                store.outbox.trim();
+            }
+            Record::Settled { .. } | Record::Held(..) if !self.is_exact => {}
             // What was lost counts as downtime, which marks the windows around it as partial.
             Record::Input { now, .. } if std::mem::take(&mut self.after_gap) => {
                 store.handle(now, Input::Started, unobserved);

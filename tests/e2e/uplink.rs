@@ -13,13 +13,14 @@ use crate::support::{
 on_both_protocols! {
     results_made_in_an_outage_survive_kills_and_arrive_in_order,
     a_result_too_large_for_the_broker_is_dropped_and_later_ones_arrive,
+    status_topic_does_without_what_the_broker_lacks,
 }
 
 /// A site whose results go to a second broker, over a line that is down at first.
 struct Gateway {
     site: Site,
     line: Relay,
-    _uplink: Mosquitto,
+    uplink: Mosquitto,
 }
 
 impl Gateway {
@@ -30,7 +31,7 @@ impl Gateway {
         let settings = format!("[uplink]\nurl = 'mqtt://{}'\nprotocol = '{protocol}'\n{settings}", line.address);
         let mut site = Site::start(LOG_PACKETS, protocol, &settings);
         site.results = Subscriber::connect(uplink.address, "aggregates/#");
-        Self { site, line, _uplink: uplink }
+        Self { site, line, uplink }
     }
 
     /// What the service has acknowledged, the local broker never sends again.
@@ -141,27 +142,51 @@ fn a_result_too_large_for_the_broker_is_dropped_and_later_ones_arrive(protocol: 
     gateway.site.send("a", 10..20);
     gateway.wait_until_taken(21);
     assert_eq!(gateway.drain(), Vec::from_iter(0..20));
-    assert!(gateway.site.service.process.wait_for_log("dropped").contains("aggregates/large"));
     if protocol == "5" {
         gateway.site.service.assert_stayed_connected();
     }
+    // Only this shows that it was not the topic.
+    gateway.site.send("large", [20]);
+    assert_eq!(gateway.site.results.next().number("max"), 20.0);
+    assert!(gateway.site.service.process.wait_for_log("dropped").contains("aggregates/large"));
+    wait_until("an empty outbox", || gateway.site.service.status()["outbox"]["results"] == 0);
 }
 
 #[test]
 #[ignore = "needs mosquitto"]
-fn a_forbidden_result_is_dropped_for_good_and_later_ones_arrive() {
+fn forbidden_results_wait_for_the_rule_to_be_mended_and_hold_up_no_other() {
     let rules = NamedTempFile::new().unwrap();
-    fs::write(&rules, "topic readwrite aggregates/#\ntopic deny aggregates/forbidden\n").unwrap();
+    let denied: String = (0..30).map(|group| format!("topic deny aggregates/f{group}\n")).collect();
+    fs::write(&rules, "topic readwrite aggregates/#\n".to_owned() + &denied).unwrap();
     let mut gateway = Gateway::start(&format!("acl_file {}", rules.path().display()), "5", EACH_SAMPLE);
-    gateway.site.send("forbidden", [-1]);
-    gateway.site.send("a", 0..10);
-    assert_eq!(gateway.drain(), Vec::from_iter(0..10));
+    (0..900).for_each(|value| gateway.site.send(&format!("f{}", value % 30), [value]));
+    gateway.site.send("a", 900..910);
+    assert_eq!(gateway.drain(), Vec::from_iter(900..910));
     let site = &mut gateway.site;
-    assert!(site.service.process.wait_for_log("dropped").contains("aggregates/forbidden"));
-
+    assert!(site.service.process.wait_for_log("so that topic waits").contains("aggregates/f0"));
     site.service.stop();
     site.service.start_again();
-    site.send("b", [1]);
-    assert_eq!(counts(&site.results_so_far()), [("b", 1)]);
-    assert_eq!(site.service.process.times_logged("forbidden"), 0, "it was sent again");
+    site.send("a", [1]);
+    assert_eq!(counts(&site.results_so_far()), [("a", 1)]);
+    assert_eq!(site.service.status()["results"]["held"], 900);
+
+    fs::write(&rules, "topic readwrite aggregates/#\n").unwrap();
+    gateway.uplink.process.signal("HUP");
+    let mut results: Vec<_> = (0..900).map(|_| site.results.next().number("max") as i64).collect();
+    results.sort_by_key(|value| value % 30);
+    assert_eq!(results, Vec::from_iter((0..900).map(|at| at % 30 * 30 + at / 30)));
+    wait_until("an empty outbox", || site.service.status()["outbox"]["results"] == 0);
+}
+
+fn status_topic_does_without_what_the_broker_lacks(protocol: &str) {
+    for (limit, words) in [("max_qos 0", "only at QoS 0"), ("retain_available false", "refuses to retain")] {
+        let settings = format!("[service]\nstatus_topic = 'state'\n{EACH_SAMPLE}\nretain = true");
+        let mut gateway = Gateway::start(limit, protocol, &settings);
+        let state = Subscriber::connect(gateway.uplink.address, "state");
+        gateway.site.send("a", 0..10);
+        assert_eq!(gateway.drain(), Vec::from_iter(0..10), "with {limit}");
+        assert!(gateway.site.service.status()["advice"].to_string().contains(words));
+        gateway.site.service.process.kill();
+        assert_eq!([state.next().bytes, state.next().bytes], [&b"online"[..], b"offline"]);
+    }
 }

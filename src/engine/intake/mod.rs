@@ -279,7 +279,15 @@ impl<'a> Intake<'a> {
         let Scratch { key, about, steering, .. } = &*self.scratch;
         let cue = steering.as_ref().map_or(Cue::default(), |it| it.cue(subject, &self.context.calculator.conventions));
         let (content, origin) = (Content::Inputs(inputs), self.passed.map_or(0, |passed| passed.origin));
-        let sample = Sample { key: key.as_bytes(), time: subject.time, content, about, origin, cue };
+        let sample = Sample {
+            key: key.as_bytes(),
+            time: subject.time,
+            content,
+            about,
+            origin,
+            cue,
+            is_doubtful: self.message.is_doubtful,
+        };
         let bytes = (sample.key.len() + sample.about.len()) as u64;
         if self.is_old_news {
             if let Some(window) = self.collector.holding() {

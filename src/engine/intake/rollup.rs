@@ -59,7 +59,8 @@ impl Intake<'_> {
 
         let content = Content::Result { cell: &cell, reached, lanes };
         let (key, about) = (scratch.key.as_bytes(), &scratch.about);
-        let sample = Sample { key, time: state.end - 1, content, about, origin: 0, cue: Cue::default() };
+        let sample =
+            Sample { key, time: state.end - 1, content, about, origin: 0, cue: Cue::default(), is_doubtful: false };
         let outcome = if windows.has_merged(sample, &cell) {
             Outcome::Ignored(Ignored::Repeat)
         } else {

@@ -148,6 +148,7 @@ impl Window for Batches {
             batch.cell = context.calculator.empty().clone();
         }
         batch.samples += 1;
+        batch.partial |= sample.is_doubtful;
         batch.last_time = sample.time;
         let recalled = tracks.recall(inputs, sample.time, context.calculator);
         let whole = recalled.as_ref().map_or(sample, |inputs| Sample { content: Content::Inputs(inputs), ..sample });

@@ -189,6 +189,8 @@ pub struct Sample<'a> {
     /// Of a source's result: what a revision of it will come with too.
     pub origin: u64,
     pub cue: Cue,
+    /// It may have been counted before, so what it counts in is partial.
+    pub is_doubtful: bool,
 }
 
 /// What a message gives for the settings that start and end episodes. Each is `None` where it lacks their paths.

@@ -4,6 +4,7 @@ mod crashes;
 mod damage;
 mod failing_disk;
 mod formats;
+mod holding;
 mod restarts;
 mod upheavals;
 
@@ -104,7 +105,7 @@ impl Gateway {
     fn publish(&mut self, store: &mut Store, most: usize) -> Option<u64> {
         let mut last = None;
         for _ in 0..most {
-            let Some(waiting) = store.next_result(last.map_or(0, |last| last + 1), self.now) else { break };
+            let Some(waiting) = store.next_result(&mut last.map_or(0, |last| last + 1), self.now) else { break };
             let payload = String::from_utf8(waiting.result.payload.into()).unwrap();
             self.published.push((waiting.sequence, waiting.result.topic.into(), payload));
             last = Some(waiting.sequence);

@@ -6,7 +6,7 @@ use crate::{
     store::{Dropped, OpenError, Store},
 };
 
-const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
+pub const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
 
 #[test]
 fn a_stop_stores_the_open_window_without_publishing_it() {
@@ -73,7 +73,7 @@ fn only_a_repeat_of_a_recent_message_in_the_same_session_is_skipped() {
         tries.map(|(p, id, repeated)| accepts(&gateway, &mut store, p, id, repeated)),
         [false, true, true, true]
     );
-    store.session_lost();
+    assert!(!store.begin_session() && store.begin_session());
     assert!(accepts(&gateway, &mut store, "1", 1, true));
     for id in 0..16_384 {
         let unrouted = crate::model::message::Message { topic: Some("other"), ..message("1") };
@@ -87,7 +87,7 @@ fn a_result_waits_for_a_sync_and_other_input_for_sync_interval() {
     let mut gateway = Gateway::new(EACH_SAMPLE);
     let mut store = gateway.start();
     gateway.send(&mut store, "a", 1);
-    assert!(store.next_result(0, gateway.now).is_none());
+    assert!(store.next_result(&mut 0, gateway.now).is_none());
     assert!((4 * SECOND..=5 * SECOND).contains(&(store.deadline().unwrap() - gateway.now.monotonic)));
     assert_eq!(gateway.counts(&mut store), ["a 1"]);
     let files = gateway.files();

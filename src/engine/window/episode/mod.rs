@@ -172,6 +172,9 @@ impl Window for Episodes {
             self.note_lag(id, time);
             self.scene.timeline.observe(time);
         }
+        if sample.is_doubtful {
+            self.scene.doubt();
+        }
         self.deliver(id, news, context);
         Ok(Added::Counted)
     }

@@ -72,7 +72,15 @@ impl Holding for TimeWindows {
         }
         self.check_open(time, u8::MAX, context)?;
         let id = self.find_or_admit(
-            Sample { key, time, content: Content::Inputs(inputs), about, origin: 0, cue: Cue::default() },
+            Sample {
+                key,
+                time,
+                content: Content::Inputs(inputs),
+                about,
+                origin: 0,
+                cue: Cue::default(),
+                is_doubtful: false,
+            },
             context,
         )?;
         self.lanes.iter_mut().for_each(|lane| lane.touch(id, time, Some(about), &self.timeline, context));

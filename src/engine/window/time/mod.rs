@@ -238,6 +238,9 @@ impl Window for TimeWindows {
         let group = &mut self.groups[id];
         group.last_seen = group.last_seen.max(sample.time);
         self.timeline.observe(reached);
+        if sample.is_doubtful {
+            self.notice(Event::Doubt, context);
+        }
         Ok(Added::Counted)
     }
 
