@@ -58,7 +58,8 @@ async def run_all(cells: list[Cell], brokers: dict[str, Broker], options: argpar
         return verdict
 
     # As Ctrl-C does, so that no broker is left behind.
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+    if whole := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, whole.cancel)
     async with asyncio.TaskGroup() as group:
         tasks = {cell: group.create_task(run_one(cell)) for cell in cells}
     return {cell: task.result() for cell, task in tasks.items()}
@@ -80,7 +81,10 @@ def main() -> None:
         sys.exit("none of these brokers has that protocol")
     if options.windrow is None:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    verdicts = asyncio.run(run_all(cells, brokers, options))
+    try:
+        verdicts = asyncio.run(run_all(cells, brokers, options))
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        sys.exit("interrupted")
     table = report.table(verdicts, brokers, options.samples, options.times)
     (options.out / "matrix.md").write_text(table)
     print(table)
