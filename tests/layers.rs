@@ -15,11 +15,13 @@ const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("config", &["model", "statistics", "expr", "plan"]),
     ("engine", &["model", "statistics", "expr", "plan", "snapshot"]),
     ("store", &["model", "plan", "snapshot", "config", "engine"]),
-    ("mqtt", &["model", "config"]),
-    ("monitor", &["model"]),
+    ("net", &["model"]),
+    ("mqtt", &["model", "config", "net"]),
+    ("post", &["model", "plan", "config", "net"]),
+    ("monitor", &["model", "net"]),
     ("discover", &["model", "plan", "config", "engine"]),
-    ("service", &["model", "plan", "config", "engine", "store", "mqtt", "monitor"]),
-    ("cli", &["model", "plan", "config", "engine", "store", "mqtt", "monitor", "discover", "service"]),
+    ("service", &["model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor"]),
+    ("cli", &["model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor", "discover", "service"]),
 ];
 
 /// The path and the code, without comments and tests, of each file in a module.

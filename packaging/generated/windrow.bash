@@ -79,7 +79,7 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__check)
-            opts="-c -h --config --help"
+            opts="-c -h --config --connect --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -243,7 +243,7 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__replay)
-            opts="-c -h --config --capture --help"
+            opts="-c -h --config --capture --to --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -254,6 +254,10 @@ _windrow() {
                     return 0
                     ;;
                 -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --to)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

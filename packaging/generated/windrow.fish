@@ -27,7 +27,7 @@ end
 complete -c windrow -n "__fish_windrow_needs_command" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_needs_command" -s V -l version -d 'Print version'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "run" -d 'Run the service'
-complete -c windrow -n "__fish_windrow_needs_command" -f -a "check" -d 'Validate the config offline, and say what it will do'
+complete -c windrow -n "__fish_windrow_needs_command" -f -a "check" -d 'Validate the config, and say what it will do'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "replay" -d 'Run the same engine over a file, with no broker and no stored state'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "status" -d 'Ask the running service how it is doing, and what to change'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "watch" -d 'Show results as they come, in a live table'
@@ -37,8 +37,10 @@ complete -c windrow -n "__fish_windrow_using_subcommand run" -s c -l config -d '
 complete -c windrow -n "__fish_windrow_using_subcommand run" -l broker -d 'The broker that sensors publish to, instead of the config\'s url, as in mqtt://HOST:1883' -r
 complete -c windrow -n "__fish_windrow_using_subcommand run" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand check" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
+complete -c windrow -n "__fish_windrow_using_subcommand check" -l connect -d 'Also try each broker and server, sending no result'
 complete -c windrow -n "__fish_windrow_using_subcommand check" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
+complete -c windrow -n "__fish_windrow_using_subcommand replay" -l to -d 'Print what this destination would be sent, before compression' -r
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -l capture -d 'Read what `mosquitto_sub -F %j` prints, with its times and topics, instead of one payload per line'
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand status" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
@@ -52,7 +54,7 @@ complete -c windrow -n "__fish_windrow_using_subcommand discover" -l broker -d '
 complete -c windrow -n "__fish_windrow_using_subcommand discover" -l seconds -d 'How long to listen; Ctrl-C ends it sooner' -r
 complete -c windrow -n "__fish_windrow_using_subcommand discover" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "run" -d 'Run the service'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "check" -d 'Validate the config offline, and say what it will do'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "check" -d 'Validate the config, and say what it will do'
 complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "replay" -d 'Run the same engine over a file, with no broker and no stored state'
 complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "status" -d 'Ask the running service how it is doing, and what to change'
 complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover help" -f -a "watch" -d 'Show results as they come, in a live table'

@@ -6,20 +6,30 @@ use std::{
 };
 
 use bytesize::ByteSize;
+use clap::Args;
 
-use super::{ConfigFile, Failure, asking::state_dirs, explain, report};
+use super::{ConfigFile, Failure, asking::state_dirs, explain, report, trying};
 use crate::{
-    config::{Broker, Config, Loading, Monitoring, Storage},
+    config::{BodyFormat, Broker, Config, Loading, Monitoring, Storage},
     model::{
         text::{Quoted, quoted_list},
-        time::spell,
+        time::{Millis, spell},
     },
     plan::Edit,
     service::wall_time,
     store::stored_plan,
 };
 
-pub fn check(file: &ConfigFile) -> Result<(), Failure> {
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// Also try each broker and server, sending no result
+    #[arg(long)]
+    connect: bool,
+}
+
+pub fn check(Arguments { file, connect }: &Arguments) -> Result<(), Failure> {
     let config = file.load(Loading::default())?;
     let heading = match file.path() {
         Some(path) => format!("{} is valid.", path.display()),
@@ -28,7 +38,7 @@ pub fn check(file: &ConfigFile) -> Result<(), Failure> {
     writeln!(io::stdout(), "{heading}\n\n{}{}", describe(&config), fate_of_state(file, &config))
         .map_err(Failure::Output)?;
     config.warnings.iter().for_each(|warning| report(format_args!("\nwarning: {warning}")));
-    Ok(())
+    if *connect { trying::try_all(&config) } else { Ok(()) }
 }
 
 /// What a reload or a restart under `config` would keep and lose, where there is stored state.
@@ -59,11 +69,29 @@ fn fate_of_state(file: &ConfigFile, config: &Config) -> String {
 fn describe(config: &Config) -> String {
     let subscriptions = quoted_list(config.plan.subscriptions());
     let mut lines = vec![format!("Windrow connects to {}, and subscribes to {subscriptions}.", broker(&config.mqtt))];
+    let batches = |every: Option<Millis>| every.map(|every| format!(", every {}", spell(every))).unwrap_or_default();
     if let Some(uplink) = &config.uplink {
-        lines.push(format!("Results go to {}.", broker(uplink)));
+        let bundling = uplink.bundling.iter().map(|it| {
+            format!(", as one message on {}{}", Quoted(&it.topic), if it.is_gzipped { " in gzip" } else { "" })
+        });
+        lines.push(format!(
+            "Results go to {}{}{}.",
+            broker(uplink),
+            batches(uplink.batch_every),
+            String::from_iter(bundling)
+        ));
     }
-    if let Some(rate) = config.results_broker().max_rate {
-        lines.push(format!("It publishes at most {rate} results a second."));
+    for Broker { address, max_rate, .. } in [&config.mqtt].into_iter().chain(&config.uplink) {
+        lines.extend(max_rate.map(|rate| format!("It publishes at most {rate} results a second to {address}.")));
+    }
+    for http in &config.https {
+        let format = if http.format == BodyFormat::Json { "JSON" } else { "line protocol" };
+        let (name, gzip) = (Quoted(&http.name), if http.is_gzipped { " in gzip" } else { "" });
+        lines.push(format!(
+            "The destination {name} is posted {format}{gzip} at {}{}.",
+            http.url,
+            batches(http.batch_every)
+        ));
     }
     let Storage { state_dir, sync_interval, max_outbox_bytes } = &config.storage;
     let at_risk = if *sync_interval == 0 { "nothing".into() } else { format!("at most {}", spell(*sync_interval)) };
@@ -72,13 +100,20 @@ fn describe(config: &Config) -> String {
         ByteSize(*max_outbox_bytes),
         state_dir.display(),
     ));
-    let Monitoring { status_topic, reject_topic, metrics_listen } = &config.monitoring;
+    let Monitoring { status_topic, reject_topic, metrics_listen, discovery } = &config.monitoring;
     lines.extend(status_topic.iter().map(|topic| format!("It says online or offline on {}.", Quoted(topic))));
     lines.extend(reject_topic.iter().map(|topic| format!("It reports rejections on {}.", Quoted(topic))));
     lines.extend(metrics_listen.map(|address| format!("It serves /metrics and /health on {address}.")));
+    lines.extend(
+        discovery.iter().map(|it| format!("It announces sensors to Home Assistant under {}.", Quoted(&it.prefix))),
+    );
     for aggregate in &config.plan.aggregates {
         lines.push(format!("\nThe aggregate {}", Quoted(&aggregate.name)));
         lines.extend(explain::steps(aggregate).map(|line| format!("  - {line}")));
+        let takers = config.destinations.iter().filter(|it| it.takes(aggregate)).map(|it| &it.name);
+        if config.destinations.len() > 1 && aggregate.output.is_published() {
+            lines.push(format!("  - sends its results to {}", quoted_list(takers)));
+        }
     }
     lines.join("\n")
 }

@@ -256,6 +256,15 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
         lines.push("publishes nothing".into());
         return lines;
     }
+    lines.extend(
+        output.labels.iter().map(|(key, label)| format!("adds the label {}, as {}", Quoted(key), label.excerpt())),
+    );
+    lines.extend(output.deadband.iter().map(|deadband| {
+        let bands = deadband.bands.iter().map(|(path, band)| format!("{} by over {band}", Quoted(path.as_str())));
+        let heartbeat = deadband.heartbeat.map(|every| format!(", or after {}", spell(every))).unwrap_or_default();
+        format!("publishes only if a mark has changed, or {}{heartbeat}", bands.collect::<Vec<_>>().join(" or "))
+    }));
+    lines.extend(output.discovery.iter().map(|_| "announces its numbers to Home Assistant".into()));
     lines.extend((!output.omit.is_empty()).then(|| format!("leaves {} out of the payload", quoted_list(&output.omit))));
     let qos = u8::from(output.qos == Qos::AtLeastOnce);
     let retained = if output.retain { ", retained" } else { "" };

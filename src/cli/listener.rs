@@ -21,17 +21,21 @@ pub struct Listener {
     filters: Vec<String>,
 }
 
+/// Under an id of its own, and with no session, so that it cannot disturb the service.
+pub fn stranger(broker: &Broker, max_payload_bytes: u64) -> Options {
+    Options {
+        broker: broker.clone(),
+        client_id: format!("windrow{:016x}", new_producer()),
+        keep_session: false,
+        status_topic: None,
+        max_payload_bytes,
+        retry_every: Duration::from_secs(3),
+    }
+}
+
 impl Listener {
     pub fn new(broker: &Broker, filters: Vec<String>, max_payload_bytes: u64) -> Self {
-        let link = Link::new(Options {
-            broker: broker.clone(),
-            client_id: format!("windrow{:016x}", new_producer()),
-            keep_session: false,
-            status_topic: None,
-            max_payload_bytes,
-            retry_every: Duration::from_secs(3),
-        });
-        Listener { link, filters }
+        Listener { link: Link::new(stranger(broker, max_payload_bytes)), filters }
     }
 
     /// Waits for something to happen, and tells `hear` of it. Cancel-safe.

@@ -11,6 +11,7 @@ mod log;
 mod replay;
 mod run;
 mod status;
+mod trying;
 mod watch;
 
 use std::{
@@ -58,10 +59,11 @@ enum Command {
   windrow run -c windrow.toml
   windrow run --broker mqtt://192.168.1.10")]
     Run(Connecting),
-    /// Validate the config offline, and say what it will do
-    #[command(after_help = "Example:
-  windrow check -c windrow.toml")]
-    Check(ConfigFile),
+    /// Validate the config, and say what it will do
+    #[command(after_help = "Examples:
+  windrow check -c windrow.toml
+  windrow check -c windrow.toml --connect")]
+    Check(check::Arguments),
     /// Run the same engine over a file, with no broker and no stored state
     #[command(after_help = r#"Examples:
   echo '{"name":"boiler","value":21}' | windrow replay

@@ -18,7 +18,7 @@ use crate::{
         text::{Quoted, counted, excerpt, quoted_list},
         time::{Millis, SECOND, spell},
     },
-    monitor::{Aggregate, Connection, Messages, Rejections, Status},
+    monitor::{Aggregate, Connection, Destination, Messages, Rejections, Status},
 };
 
 #[derive(Args)]
@@ -70,6 +70,10 @@ fn describe(status: &Status) -> String {
     lines.extend(status.connections.iter().flat_map(connection));
     lines.push(format!("clock     {}, {clock}", status.time));
     lines.extend(totals(status));
+    for each in &status.destinations {
+        lines.push(format!("\nDestination {} at {}\n  {}", Quoted(&each.name), each.url, destination_line(each)));
+        lines.extend(each.last_error.iter().map(|error| format!("  last error at {}: {}", error.time, error.message)));
+    }
     for each in &status.aggregates {
         lines.push(format!("\nAggregate {} on {}", Quoted(&each.name), quoted_list(&each.subscribe)));
         lines.extend(aggregate(each).into_iter().map(|line| format!("  {line}")));
@@ -88,6 +92,11 @@ fn connection(Connection { role, url, protocol, last_error, .. }: &Connection) -
     [format!("{role:9} {url}, {state}")].into_iter().chain(error).collect()
 }
 
+pub fn destination_line(each: &Destination) -> String {
+    let others = any_of([(each.held, "held"), (each.refused + each.overflowed + each.damaged, "dropped")]);
+    format!("{} delivered in {}, {} waiting{others}", each.delivered, ByteSize(each.bytes_sent), each.waiting)
+}
+
 /// Each of `counts` that is not 0, with a comma before it.
 fn any_of<const N: usize>(counts: [(u64, &str); N]) -> String {
     counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect()
@@ -104,7 +113,7 @@ fn totals(Status { messages, results, outbox, memory, disk, .. }: &Status) -> [S
         (*own, "our own"),
     ]);
     let dropped = any_of([
-        (results.refused, "refused by the broker"),
+        (results.refused, "refused"),
         (results.overflowed, "dropped from a full outbox"),
         (results.damaged, "damaged"),
     ]);

@@ -46,10 +46,14 @@ const NOT_WITH_PIPELINE: &[&str] = &[
 
 const READ_TEXTS: &[&str] = &["derive", "calculate", "start_when", "end_when", "end_on_change"];
 
-pub fn read_all(tables: &[Table<'_>]) -> Result<Vec<Aggregate>, Fault> {
+pub fn read_all(tables: &[Table<'_>], service: &Table<'_>) -> Result<Vec<Aggregate>, Fault> {
+    let general_labels = output::labels(service, &[])?;
     let mut aggregates: Vec<Aggregate> = Vec::new();
     for table in tables {
-        let aggregate = read(table, table.read("timezone", zone::read)?.unwrap_or(Zone::UTC), &aggregates)?;
+        let mut aggregate = read(table, table.read("timezone", zone::read)?.unwrap_or(Zone::UTC), &aggregates)?;
+        let labels = output::labels(table, &general_labels)?;
+        names::check_labels(&aggregate, &labels, if table.get("labels").is_some() { table } else { service })?;
+        aggregate.output.labels = labels;
         check_chain(&aggregate, &aggregates, table)?;
         check_carry(&aggregate, table)?;
         if aggregate.reading.format == Format::Sparkplug {

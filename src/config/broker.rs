@@ -6,13 +6,14 @@ use super::{
     address::Address,
     error::Fault,
     files::Files,
+    monitoring,
     setting::Setting,
     table::Table,
     tls::{self, Tls},
 };
 use crate::model::{
     text::without_bom,
-    time::{HOUR, Millis, SECOND},
+    time::{DAY, HOUR, Millis, SECOND},
     topic::is_forbidden,
 };
 
@@ -29,6 +30,16 @@ pub struct Broker {
     pub password: Option<Secret>,
     /// Results per second.
     pub max_rate: Option<f64>,
+    /// How long results gather before they are sent.
+    pub batch_every: Option<Millis>,
+    pub bundling: Option<Bundling>,
+}
+
+/// Many results in one message.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bundling {
+    pub topic: String,
+    pub is_gzipped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,27 +91,36 @@ pub fn read(table: &Table<'_>, address: Option<&Address>, files: Files<'_>) -> R
         username,
         password: password(table, files)?,
         max_rate: table.read("max_rate", max_rate)?,
+        batch_every: table.read("batch_every", batch_every)?,
+        bundling: bundling(table)?,
     })
 }
 
-/// `mqtt` is what `mqtt_table` gave.
-pub fn read_uplink(
-    table: &Table<'_>,
-    mqtt: &Broker,
-    mqtt_table: &Table<'_>,
-    files: Files<'_>,
-) -> Result<Broker, Fault> {
+pub fn read_uplink(table: &Table<'_>, mqtt: &Broker, files: Files<'_>) -> Result<Broker, Fault> {
     if table.get("url").is_none() {
         return Err(table.fault("url", "[uplink] needs the address of its broker", Address::FIX));
-    }
-    if mqtt.max_rate.is_some() {
-        return Err(mqtt_table.fault("max_rate", "results go to [uplink], so it cannot take effect", "move it there"));
     }
     let uplink = read(table, None, files)?;
     if uplink.address == mqtt.address && uplink.client_id.is_some() && uplink.client_id == mqtt.client_id {
         return Err(table.fault("client_id", "[mqtt] uses it on the same broker", "choose another"));
     }
     Ok(uplink)
+}
+
+pub fn batch_every(setting: Setting<'_>) -> Result<Millis, Fault> {
+    setting.duration(SECOND..=7 * DAY)
+}
+
+pub fn is_gzip(setting: Setting<'_>) -> Result<bool, Fault> {
+    setting.choice(&[("gzip", true), ("off", false)])
+}
+
+fn bundling(table: &Table<'_>) -> Result<Option<Bundling>, Fault> {
+    let is_gzipped = table.read("compress", is_gzip)?.unwrap_or(false);
+    match table.read("batch_topic", monitoring::topic)? {
+        None if is_gzipped => Err(table.fault("compress", "only a batch can be compressed", "add batch_topic")),
+        topic => Ok(topic.map(|topic| Bundling { topic, is_gzipped })),
+    }
 }
 
 fn max_rate(setting: Setting<'_>) -> Result<f64, Fault> {
@@ -123,7 +143,7 @@ fn fits_mqtt(text: &str) -> bool {
     text.len() <= usize::from(u16::MAX)
 }
 
-fn identifier(setting: Setting<'_>) -> Result<String, Fault> {
+pub fn identifier(setting: Setting<'_>) -> Result<String, Fault> {
     setting.parsed("give plain text, or remove the setting", |text| match text {
         "" => Err("it is empty"),
         _ if !fits_mqtt(text) || text.contains(is_forbidden) => Err("MQTT cannot carry it"),
@@ -131,7 +151,7 @@ fn identifier(setting: Setting<'_>) -> Result<String, Fault> {
     })
 }
 
-fn password(table: &Table<'_>, files: Files<'_>) -> Result<Option<Secret>, Fault> {
+pub fn password(table: &Table<'_>, files: Files<'_>) -> Result<Option<Secret>, Fault> {
     let (setting, text) = match (table.get("password"), table.get("password_file")) {
         (None, None) => return Ok(None),
         (Some(_), Some(file)) => return Err(file.fault("password is set too", "remove one of the two")),

@@ -6,8 +6,13 @@ use crate::{
     plan::{Aggregate, Plan, Values, derives, own},
 };
 
-/// `results_come_back` if they go to the broker that messages come from.
-pub fn warnings(aggregate: &Aggregate, table: &Table<'_>, plan: &Plan, results_come_back: bool) -> Vec<Fault> {
+/// An aggregate's results `come_back` if they go to the broker that messages come from.
+pub fn warnings(
+    aggregate: &Aggregate,
+    table: &Table<'_>,
+    plan: &Plan,
+    come_back: &dyn Fn(&Aggregate) -> bool,
+) -> Vec<Fault> {
     let mut found = Vec::new();
     let mut warn = |key: &str, problem: String, fix: &str| found.push(table.fault(key, &problem, fix));
     let quoted = |path: &Path| Quoted(path.as_str()).to_string();
@@ -35,8 +40,8 @@ pub fn warnings(aggregate: &Aggregate, table: &Table<'_>, plan: &Plan, results_c
     }
     for other in plan.aggregates.iter().filter(|other| other.name != aggregate.name) {
         let name = Quoted(&other.name);
-        if !results_come_back && other.output.topics().any(|topic| is_sought(aggregate, topic)) {
-            let problem = format!("the results of {name} go to [uplink], so they never arrive here");
+        if !come_back(other) && other.output.topics().any(|topic| is_sought(aggregate, topic)) {
+            let problem = format!("the results of {name} go to [uplink] or elsewhere, so they never arrive here");
             warn("subscribe", problem, &format!("write from = {name} in place of subscribe"));
         }
         if aggregate.route.from.contains(&other.name) {

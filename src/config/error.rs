@@ -40,7 +40,11 @@ impl Fault {
         let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
         let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
         let line = text[line_start..].lines().next().unwrap_or_default().trim();
-        let may_hold_secret = line.contains(['@', '?']) || line.to_lowercase().contains("pas");
+        let may_hold_secret = line.contains(['@', '?'])
+            || ["pas", "token", "auth", "key", "header", "secret"]
+                .iter()
+                .any(|word| line.to_lowercase().contains(word))
+            || text[..offset].rsplit_once("\n[").is_some_and(|(_, table)| table.starts_with("http.headers"));
         let shown = if may_hold_secret { line.split(['=', ':', ' ']).next().unwrap_or_default() } else { line };
         let fix = match line {
             _ if line.contains(['“', '”', '‘', '’']) => "use straight quotes, \" or '",
@@ -49,7 +53,7 @@ impl Fault {
             }
             _ if line.contains('\0') => "save the file as UTF-8, not as UTF-16",
             _ if error.message().contains("duplicate") && line.starts_with('[') => {
-                "write each table once; only [[aggregate]], in double brackets, may be repeated"
+                "write each table once; only [[aggregate]] and [[http]], in double brackets, may be repeated"
             }
             _ if error.message().contains("duplicate") => "give each setting once in its table",
             _ if line.contains('\\') => "put text that holds backslashes in single quotes",

@@ -6,9 +6,14 @@ use crate::{
     plan::Aggregate,
 };
 
-pub fn check(aggregates: &[Aggregate], tables: &[Table<'_>]) -> Result<(), Fault> {
+/// An aggregate's results `come_back` if they go to the broker that messages come from.
+pub fn check(
+    aggregates: &[Aggregate],
+    tables: &[Table<'_>],
+    come_back: &dyn Fn(&Aggregate) -> bool,
+) -> Result<(), Fault> {
     let readers_of = |writer: &Aggregate| {
-        let topics: Vec<_> = writer.output.topics().map(Template::specimen).collect();
+        let topics: Vec<_> = writer.output.topics().filter(|_| come_back(writer)).map(Template::specimen).collect();
         (0..aggregates.len())
             .filter(|&reader| topics.iter().any(|topic| aggregates[reader].route.takes(topic)))
             .collect()

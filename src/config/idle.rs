@@ -166,6 +166,7 @@ impl Warnings<'_> {
             let is_there = match header {
                 Some(header) => {
                     header.iter().any(|moved| moved.head() == path.head())
+                        || output.labels.iter().any(|(key, _)| key == path.as_str())
                         || [own::TIMESTAMP, own::PART, own::PARTS].contains(&path.as_str())
                         || [own::PERIOD, own::SHIFT].contains(&path.as_str()) && aggregate.owns(path.as_str())
                 }

@@ -1,6 +1,6 @@
 //! The keys that each table of the file may hold.
 
-pub const ROOT: &[&str] = &["mqtt", "uplink", "service", "aggregate"];
+pub const ROOT: &[&str] = &["mqtt", "uplink", "service", "aggregate", "http", "home_assistant"];
 
 pub const BROKER: &[&str] = &[
     "url",
@@ -17,6 +17,27 @@ pub const BROKER: &[&str] = &[
     "alpn",
 ];
 
+/// `[uplink]` has these as well.
+pub const BATCHING: &[&str] = &["batch_every", "batch_topic", "compress"];
+
+pub const HTTP: &[&str] = &[
+    "name",
+    "url",
+    "format",
+    "headers",
+    "username",
+    "password",
+    "password_file",
+    "compress",
+    "batch_every",
+    "timeout",
+    "ca_file",
+    "cert_file",
+    "key_file",
+];
+
+pub const HOME_ASSISTANT: &[&str] = &["prefix"];
+
 pub const SERVICE: &[&str] = &[
     "state_dir",
     "sync_interval",
@@ -26,6 +47,7 @@ pub const SERVICE: &[&str] = &[
     "status_topic",
     "reject_topic",
     "metrics_listen",
+    "labels",
 ];
 
 pub const AGGREGATE: &[&str] = &[
@@ -106,7 +128,17 @@ pub const AGGREGATE: &[&str] = &[
     "end_on_change",
     "max_gap",
     "start_when_silent",
+    "labels",
+    "deadband",
+    "heartbeat",
 ];
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.
-pub const SECTIONS: [(&str, &[&str]); 3] = [("[[aggregate]]", AGGREGATE), ("[mqtt]", BROKER), ("[service]", SERVICE)];
+pub const SECTIONS: [(&str, &[&str]); 6] = [
+    ("[[aggregate]]", AGGREGATE),
+    ("[mqtt]", BROKER),
+    ("[service]", SERVICE),
+    ("[uplink]", BATCHING),
+    ("[[http]]", HTTP),
+    ("[home_assistant]", HOME_ASSISTANT),
+];

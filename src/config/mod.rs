@@ -9,6 +9,7 @@ mod calculation;
 mod chain;
 mod condition;
 mod decoding;
+mod destinations;
 mod doubts;
 mod episode;
 mod error;
@@ -19,6 +20,7 @@ mod field;
 mod files;
 mod formula;
 mod function;
+mod http;
 mod idle;
 mod keys;
 mod mode;
@@ -46,8 +48,10 @@ use toml::de::DeTable;
 
 pub use self::{
     address::Address,
-    broker::{Broker, Protocol},
+    broker::{Broker, Bundling, Protocol},
+    destinations::{Destination, MQTT, UPLINK},
     error::ConfigError,
+    http::{BodyFormat, Http},
     monitoring::Monitoring,
     service::Storage,
 };
@@ -63,6 +67,9 @@ pub const DEFAULT_FILE: &str = "/etc/windrow/windrow.toml";
 pub struct Config {
     pub mqtt: Broker,
     pub uplink: Option<Broker>,
+    pub https: Vec<Http>,
+    /// All of the above.
+    pub destinations: Vec<Destination>,
     pub storage: Storage,
     pub monitoring: Monitoring,
     pub plan: Plan,
@@ -98,9 +105,20 @@ impl Config {
         Config::parse_with(text, file, Loading::default())
     }
 
-    /// The broker that results go to.
+    /// The first broker that gets any results, or else the usual one.
     pub fn results_broker(&self) -> &Broker {
-        self.uplink.as_ref().unwrap_or(&self.mqtt)
+        self.uplink.as_ref().filter(|_| self.announced_on() != Some(MQTT)).unwrap_or(&self.mqtt)
+    }
+
+    /// Whether any aggregate's results go to the destination with this name.
+    pub fn sends_to(&self, name: &str) -> bool {
+        let destination = self.destinations.iter().find(|destination| destination.name == name);
+        destination.is_some_and(|it| self.plan.aggregates.iter().any(|aggregate| it.takes(aggregate)))
+    }
+
+    /// The name of the broker that would get Home Assistant's announcements.
+    pub fn announced_on(&self) -> Option<&str> {
+        destinations::of_discovery(&self.destinations, &self.plan.aggregates).map(|it| it.name.as_str())
     }
 
     /// `file` names the text in errors, and relative paths start at its folder.
@@ -140,34 +158,65 @@ fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) ->
     with_root(text, |root| {
         let mqtt_table = root.table("mqtt", keys::BROKER)?;
         let mqtt = broker::read(&mqtt_table, address, files)?;
-        let uplink = root.read("uplink", |uplink| {
-            broker::read_uplink(&Table::of(uplink, keys::BROKER)?, &mqtt, &mqtt_table, files)
-        })?;
+        let uplink_keys = [keys::BROKER, keys::BATCHING].concat();
+        let uplink = root.read("uplink", |it| broker::read_uplink(&Table::of(it, &uplink_keys)?, &mqtt, files))?;
+        let https = read_https(root, files)?;
+        let destinations = destinations::all(&mqtt, uplink.as_ref(), &https);
         let service_table = root.table("service", keys::SERVICE)?;
         let storage = service::read_storage(&service_table, files.folder)?;
-        let monitoring = monitoring::read(&service_table)?;
-        let results_come_back = uplink.as_ref().is_none_or(|uplink| uplink.address == mqtt.address);
-        let plan = read_plan(root, results_come_back)?;
+        let home_assistant = root.read("home_assistant", |table| Table::of(table, keys::HOME_ASSISTANT))?;
+        let monitoring = monitoring::read(&service_table, home_assistant.as_ref())?;
         let tables = root.tables("aggregate", keys::AGGREGATE)?;
-        tables.iter().try_for_each(|table| output::check_destinations(table, uplink.is_some()))?;
+        let mut aggregates = aggregate::read_all(&tables, &service_table)?;
+        rollup::check_overlap(&aggregates, &tables)?;
+        aggregates
+            .iter()
+            .zip(&tables)
+            .try_for_each(|(it, table)| destinations::check(it, table, &destinations, &https))?;
+        let is_bundled =
+            |it: &Destination| it.name == UPLINK && uplink.as_ref().is_some_and(|it| it.bundling.is_some());
+        let come_back = &|aggregate: &Aggregate| {
+            destinations
+                .iter()
+                .any(|it| it.address == destinations[0].address && !is_bundled(it) && it.takes(aggregate))
+        };
+        feedback::check(&aggregates, &tables, come_back)?;
+        aggregates.iter_mut().for_each(|it| it.output.may_return = come_back(it) && it.overlaps_its_results());
+        if mqtt.max_rate.is_some() && uplink.is_some() && !aggregates.iter().any(|it| destinations[0].takes(it)) {
+            return Err(mqtt_table.fault(
+                "max_rate",
+                "results go to [uplink], so it cannot take effect",
+                "move it there",
+            ));
+        }
+        if let Some(discovery) = &monitoring.discovery {
+            let broker = destinations::of_discovery(&destinations, &aggregates).filter(|it| !is_bundled(it));
+            let problem = "no broker gets results one by one, as Home Assistant needs them";
+            let broker =
+                broker.ok_or_else(|| root.fault("home_assistant", problem, "add \"mqtt\" to an aggregate's to"))?;
+            let announced = aggregates.iter_mut().zip(&tables).filter(|(aggregate, _)| broker.takes(aggregate));
+            announced.for_each(|(aggregate, table)| destinations::announce(aggregate, table, discovery));
+        }
+        let plan = service::read_plan(&service_table, aggregates)?;
         let warnings = plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| {
-            let doubts = doubts::warnings(aggregate, table, &plan, results_come_back);
+            let doubts = doubts::warnings(aggregate, table, &plan, come_back);
             idle::warnings(aggregate, table).into_iter().chain(doubts)
         });
         let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
         let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
         let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
-        Ok(Config { mqtt, uplink, storage, monitoring, plan, brokers_text, warnings })
+        Ok(Config { mqtt, uplink, https, destinations, storage, monitoring, plan, brokers_text, warnings })
     })
 }
 
-fn read_plan(root: &Table<'_>, results_come_back: bool) -> Result<Plan, Fault> {
-    let tables = root.tables("aggregate", keys::AGGREGATE)?;
-    let mut aggregates = aggregate::read_all(&tables)?;
-    rollup::check_overlap(&aggregates, &tables)?;
-    if results_come_back {
-        feedback::check(&aggregates, &tables)?;
-        aggregates.iter_mut().for_each(|aggregate| aggregate.output.may_return = aggregate.overlaps_its_results());
+fn read_https(root: &Table<'_>, files: Files<'_>) -> Result<Vec<Http>, Fault> {
+    let mut all: Vec<Http> = Vec::new();
+    for table in root.read("http", |tables| tables.list(|table| Table::of(table, keys::HTTP)))?.unwrap_or_default() {
+        let http = http::read(&table, files)?;
+        if all.iter().any(|earlier| earlier.name == http.name) {
+            return Err(table.fault("name", "another [[http]] has this name too", "give each its own name"));
+        }
+        all.push(http);
     }
-    service::read_plan(&root.table("service", keys::SERVICE)?, aggregates)
+    Ok(all)
 }

@@ -3,31 +3,45 @@
 use std::net::SocketAddr;
 
 use super::{error::Fault, setting::Setting, table::Table};
-use crate::model::topic::check_text;
+use crate::{model::topic::check_text, plan::Discovery};
+
+/// Home Assistant must be told when Windrow is away.
+const STATUS_TOPIC_FOR_DISCOVERY: &str = "windrow/status";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Monitoring {
     pub status_topic: Option<String>,
     pub reject_topic: Option<String>,
     pub metrics_listen: Option<SocketAddr>,
+    pub discovery: Option<Discovery>,
 }
 
 impl Monitoring {
     /// No aggregate reads these.
     pub fn is_own_topic(&self, topic: &str) -> bool {
         [&self.status_topic, &self.reject_topic].iter().any(|own| own.as_deref() == Some(topic))
+            || self.discovery.as_ref().is_some_and(|discovery| discovery.is_own_topic(topic))
     }
 }
 
-pub fn read(table: &Table<'_>) -> Result<Monitoring, Fault> {
+pub fn read(table: &Table<'_>, home_assistant: Option<&Table<'_>>) -> Result<Monitoring, Fault> {
     let (status_topic, reject_topic) = (table.read("status_topic", topic)?, table.read("reject_topic", topic)?);
+    let status_topic = status_topic.or(home_assistant.map(|_| STATUS_TOPIC_FOR_DISCOVERY.into()));
+    let prefix = home_assistant.map(|table| table.read("prefix", topic)).transpose()?;
+    let prefix = prefix.map(|prefix| prefix.as_deref().unwrap_or("homeassistant").trim_end_matches('/').into());
+    let discovery = prefix.zip(status_topic.clone()).map(|(prefix, status_topic)| Discovery { prefix, status_topic });
     if reject_topic.is_some() && reject_topic == status_topic {
         return Err(table.fault("reject_topic", "status_topic is the same", "give each its own topic"));
     }
-    Ok(Monitoring { status_topic, reject_topic, metrics_listen: table.read("metrics_listen", listen_address)? })
+    Ok(Monitoring {
+        status_topic,
+        reject_topic,
+        metrics_listen: table.read("metrics_listen", listen_address)?,
+        discovery,
+    })
 }
 
-fn topic(setting: Setting<'_>) -> Result<String, Fault> {
+pub fn topic(setting: Setting<'_>) -> Result<String, Fault> {
     setting.parsed("write one plain topic, such as \"windrow/status\", or remove the setting", |text| {
         check_text(text)?;
         match text {

@@ -2,7 +2,11 @@
 
 use super::{error::Fault, table::Table};
 use crate::{
-    model::{path::Path, text::Quoted},
+    model::{
+        json::Json,
+        path::Path,
+        text::{Quoted, quoted_list},
+    },
     plan::{
         Aggregate, Format, Keep, Sources, Stage,
         own::{self, Role},
@@ -14,7 +18,40 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     check_derived(aggregate, table)?;
     check_sources(aggregate, table)?;
     check_headers(aggregate, table)?;
+    check_deadband(aggregate, table)?;
     check_arrangement(aggregate, table)
+}
+
+/// `aggregate` does not have them yet.
+pub fn check_labels(aggregate: &Aggregate, labels: &[(String, Json<'_>)], table: &Table<'_>) -> Result<(), Fault> {
+    let list = aggregate.output.nest.as_ref().map(|nest| nest.levels[0].into.head());
+    let is_taken =
+        |key: &str| aggregate.displaces_source(key) || aggregate.row_keys().contains(&key) || list == Some(key);
+    labels.iter().find(|(key, _)| is_taken(key)).map_or(Ok(()), |(key, _)| {
+        let problem = format!("the results of {} have a field {} already", Quoted(&aggregate.name), Quoted(key));
+        Err(table.fault("labels", &problem, "give the label another name"))
+    })
+}
+
+fn check_deadband(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
+    let Some(deadband) = &aggregate.output.deadband else { return Ok(()) };
+    let form = aggregate.form();
+    if aggregate.pipeline.is_some() && !aggregate.row_keys().contains(&own::GROUP_ID) {
+        table.refuse(&["deadband"], "for rows with no _id")?;
+    }
+    let target = aggregate.output.target.as_ref().map(|target| format!("{}.", target.as_str())).unwrap_or_default();
+    let is_field = |path: &Path| {
+        let path = path.as_str().strip_prefix(&target).unwrap_or(path.as_str());
+        form.fields.iter().any(|key| Path::new(key).holds(path))
+    };
+    deadband.bands.iter().find(|(path, _)| !is_field(path)).map_or(Ok(()), |(path, _)| {
+        let fields = quoted_list(form.fields.iter().filter(|key| !own::is_mark(key)));
+        Err(table.fault(
+            "deadband",
+            &format!("no field is called {}", Quoted(path.as_str())),
+            &format!("choose from {fields}"),
+        ))
+    })
 }
 
 /// Whether any result can have something at `path`.

@@ -4,17 +4,19 @@ use super::{
     arrangement,
     error::Fault,
     formula::{self, Over},
-    setting::Setting,
+    setting::{LONGEST_DURATION, Setting},
     table::Table,
 };
 use crate::{
     model::{
+        form::leaves,
+        json::Json,
         message::Qos,
         path::Path,
         template::{DEFAULT_NAME, Template},
-        time::Zone,
+        time::{SECOND, Zone},
     },
-    plan::{Format, Keep, Mode, Output, Reading, Values},
+    plan::{Deadband, Format, Keep, Mode, Output, Reading, Values},
 };
 
 pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone: Zone) -> Result<Output, Fault> {
@@ -48,18 +50,48 @@ pub fn read(table: &Table<'_>, name: &str, reading: &Reading, mode: &Mode, zone:
         publish_when: table.read("publish_when", |condition| formula::read(condition, Over::Results))?,
         omit: table.read("omit", |paths| paths.list(Setting::path))?.unwrap_or_default(),
         to: table.read("to", |names| names.list(|name| name.text().map(String::from)))?,
+        labels: Vec::new(),
+        deadband: deadband(table)?,
+        discovery: None,
     })
 }
 
-/// Results go to one broker: the uplink if there is one.
-pub fn check_destinations(table: &Table<'_>, has_uplink: bool) -> Result<(), Fault> {
-    let own = if has_uplink { "uplink" } else { "mqtt" };
-    let check = |name: Setting<'_>| match name.text()? {
-        text if text == own => Ok(()),
-        "uplink" => Err(name.fault("the file has no [uplink]", "add that table, or remove to")),
-        _ => Err(name.fault(&format!("results can only go to \"{own}\""), "remove to, or write to = [] for none")),
+/// Those that are set here win over the `general` ones.
+pub fn labels(table: &Table<'_>, general: &[(String, Json<'static>)]) -> Result<Vec<(String, Json<'static>)>, Fault> {
+    const FIX: &str = "write labels = { site = \"oslo\" }";
+    let mut labels = general.to_vec();
+    for entry in table.read("labels", |labels| labels.entries(FIX))?.unwrap_or_default() {
+        let value = entry.json()?;
+        if value.scalar_text().is_none() || entry.key.is_empty() {
+            return Err(entry.fault("a label has a name, and is text, a number, true or false", FIX));
+        }
+        labels.retain(|(key, _)| key != entry.key);
+        labels.push((entry.key.into(), value));
+    }
+    Ok(labels)
+}
+
+fn deadband(table: &Table<'_>) -> Result<Option<Deadband>, Fault> {
+    const FIX: &str = "write deadband = { average = 0.5 }";
+    let Some(setting) = table.get("deadband") else {
+        return table.refuse(&["heartbeat"], "without deadband").map(|()| None);
     };
-    table.read("to", |names| names.list(check)).map(drop)
+    table.refuse(&["nest"], "beside deadband, which compares the results of one group")?;
+    if table.flag("mergeable", false)? {
+        table.refuse(&["mergeable"], "beside deadband, since a roll-up needs every result")?;
+    }
+    // TOML reads `a.b = 1` as a table in a table.
+    let (json, mut bands) = (setting.json()?, Vec::new());
+    leaves(&json, &mut Vec::new(), &mut |keys, band| {
+        bands.push(
+            band.as_f64().filter(|band| *band >= 0.0 && !keys.is_empty()).map(|it| (Path::new(keys.join(".")), it)),
+        )
+    });
+    let bands = bands.into_iter().collect::<Option<Vec<_>>>().filter(|bands| !bands.is_empty());
+    Ok(Some(Deadband {
+        bands: bands.ok_or_else(|| setting.fault("it must give fields, each with a number from 0", FIX))?,
+        heartbeat: table.read("heartbeat", |every| every.duration_or_off(SECOND..=LONGEST_DURATION))?.flatten(),
+    }))
 }
 
 fn default_topic(name: &str, is_per_group: bool, has_periods: bool, has_field: bool) -> Template {

@@ -35,7 +35,7 @@ impl<'a> Setting<'a> {
 
     pub fn fault(self, problem: &str, fix: &str) -> Fault {
         let written = self.source.get(self.value.span()).unwrap_or_default();
-        let is_secret = self.key == "password"
+        let is_secret = ["password", "headers"].contains(&self.key)
             || self.key == "url" && written.contains(['@', '?'])
             || written.contains("-----BEGIN");
         let is_table = self.key == "pipeline"

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, io};
 use super::{
     budget::Budget,
     calculator::{Calculator, Carry},
-    context::{Context, Downstream, Passed, Sink},
+    context::{Context, Downstream, Passed},
     echoes::Echoes,
     intake::{
         Carried, Intake, Scratch,
@@ -14,6 +14,8 @@ use super::{
             sparkplug::{Births, Report},
         },
     },
+    outgoing::Outgoing,
+    sink::Sink,
     unseen::{Unseen, UnseenPath},
     window::{Collector, Contributions, Event, OpenEpisodes},
 };
@@ -48,6 +50,7 @@ pub struct Aggregate {
     pub plan: plan::Aggregate,
     pub collector: Collector,
     pub echoes: Echoes,
+    pub outgoing: Outgoing,
     pub received: u64,
     /// The position in the plan.
     index: usize,
@@ -73,6 +76,7 @@ impl Aggregate {
             collector: Collector::new(&plan, &calculator),
             carried: Carried::of(&plan),
             scratch: Scratch::new(&plan),
+            outgoing: Outgoing::new(&plan),
             unseen_in_results: Unseen::new("result", plan.result_paths()),
             plan,
             echoes: Echoes::default(),
@@ -168,8 +172,19 @@ impl Aggregate {
     ) -> (Intake<'a>, &'a Births) {
         let Aggregate { plan, collector, calculator, births, carried, scratch, echoes, unseen_in_results, .. } = self;
         let (index, producer) = (self.index, self.producer);
-        let context =
-            Context { plan, index, producer, calculator, echoes, unseen_in_results, downstream, budget, sink };
+        let outgoing = &mut self.outgoing;
+        let context = Context {
+            plan,
+            index,
+            producer,
+            calculator,
+            echoes,
+            outgoing,
+            unseen_in_results,
+            downstream,
+            budget,
+            sink,
+        };
         let (passed, expansion_bytes, is_old_news) = (None, 0, false);
         let intake = Intake {
             message,
@@ -233,6 +248,7 @@ impl Aggregate {
     pub fn succeed(&mut self, old: &mut Aggregate, edit: &Edit<'_>, time: Timestamp) {
         (self.received, self.echoes) = (old.received, std::mem::take(&mut old.echoes));
         self.echoes.begin_at(time);
+        self.outgoing.succeed(&mut old.outgoing, edit);
         if self.plan.output.may_return && (edit.old.route != edit.new.route || !edit.old.output.may_return) {
             // Results that still wait for the broker may come back under the new filters.
             let schedules = edit.old.windows().into_iter().flat_map(Windows::schedules).enumerate();
@@ -264,7 +280,10 @@ impl Aggregate {
 
     /// All that it has charged to the budget.
     pub fn weight(&self) -> u64 {
-        self.collector.weight() + self.births.weight() + self.carried.as_ref().map_or(0, Carried::weight)
+        self.collector.weight()
+            + self.births.weight()
+            + self.outgoing.weight()
+            + self.carried.as_ref().map_or(0, Carried::weight)
     }
 
     pub fn save(&self, saver: &mut dyn Saver) -> io::Result<()> {
@@ -274,7 +293,8 @@ impl Aggregate {
             echoes: self.echoes.store(),
         })?;
         self.collector.save(saver)?;
-        self.carried.iter().try_for_each(|carried| carried.save(saver))
+        self.carried.iter().try_for_each(|carried| carried.save(saver))?;
+        self.outgoing.save(saver)
     }
 
     /// `plan` is the one that it was saved under.
@@ -287,6 +307,16 @@ impl Aggregate {
         collector.load(loader, &carry)?;
         carried.iter_mut().try_for_each(|carried| carried.load(loader, &plan, &carry))?;
         let (births, echoes) = (Stored::restore(births)?, Stored::restore(echoes)?);
-        Ok(Aggregate { collector, calculator, births, carried, echoes, ..Aggregate::new(index, plan, producer) })
+        let mut outgoing = Outgoing::new(&plan);
+        outgoing.load(loader)?;
+        Ok(Aggregate {
+            collector,
+            calculator,
+            births,
+            carried,
+            echoes,
+            outgoing,
+            ..Aggregate::new(index, plan, producer)
+        })
     }
 }

@@ -6,8 +6,9 @@
 use super::{
     aggregate::{Aggregate, Outlets},
     budget::Budget,
-    context::{Downstream, Passed, Sink},
+    context::{Downstream, Passed},
     router::Takers,
+    sink::Sink,
     window::{Collector, Source, TimeWindows},
 };
 use crate::{model::time::Timestamp, plan::Plan};

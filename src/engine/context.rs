@@ -1,18 +1,10 @@
 //! What every stage needs from its aggregate, and where its output goes.
 
-use super::{budget::Budget, calculator::Calculator, echoes::Echoes, unseen::Unseen};
+use super::{budget::Budget, calculator::Calculator, echoes::Echoes, outgoing::Outgoing, sink::Sink, unseen::Unseen};
 use crate::{
-    model::{json::Json, message::Finding, outcome::Outcome, time::Timestamp},
+    model::{json::Json, outcome::Outcome, time::Timestamp},
     plan::Aggregate,
 };
-
-/// Takes what the engine gives, in order.
-pub trait Sink {
-    fn result(&mut self, result: Finding<'_>);
-
-    /// `aggregate` is a position in the plan.
-    fn outcome(&mut self, aggregate: usize, outcome: Outcome);
-}
 
 /// A result on its way to the aggregates that name its own in `from`.
 #[derive(Clone, Copy)]
@@ -40,6 +32,7 @@ pub struct Context<'a> {
     pub producer: u64,
     pub calculator: &'a Calculator,
     pub echoes: &'a mut Echoes,
+    pub outgoing: &'a mut Outgoing,
     pub unseen_in_results: &'a mut Unseen,
     pub downstream: &'a mut dyn Downstream,
     pub budget: &'a mut Budget,

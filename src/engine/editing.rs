@@ -1,6 +1,6 @@
 //! From one plan to the next. Aggregates are matched by name.
 
-use super::{Engine, context::Sink, window::Closing};
+use super::{Engine, sink::Sink, window::Closing};
 use crate::{
     model::text::Quoted,
     plan::{Aggregate, Edit, Plan},
@@ -27,6 +27,11 @@ impl Engine {
         for index in self.readers() {
             self.close_early(index, closing(index), sink);
             self.run_all_to(time, sink);
+        }
+        for (old, edit) in
+            self.aggregates.iter_mut().zip(&edits).filter(|it| it.1.as_ref().is_none_or(|it| it.old != it.new))
+        {
+            old.outgoing.withdraw(&old.plan, edit.as_ref().map(|edit| edit.new), time, sink);
         }
         let mut next = Engine { clock: self.clock, ..Engine::new(plan, self.producer) };
         for aggregate in &mut next.aggregates {

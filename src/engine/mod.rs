@@ -19,9 +19,11 @@ mod echoes;
 mod editing;
 mod group;
 mod intake;
+mod outgoing;
 mod query;
 mod result;
 mod router;
+mod sink;
 #[cfg(test)]
 pub mod tests;
 mod unseen;
@@ -39,7 +41,7 @@ use self::{
     router::{Router, Takers},
     window::{Closing, Collector, Event},
 };
-pub use self::{aggregate::Overview, context::Sink, intake::decode::read_payload, result::looks_like_result};
+pub use self::{aggregate::Overview, intake::decode::read_payload, result::looks_like_result, sink::Sink};
 use crate::{
     model::{
         message::{Finding, Input, Message, Payload},
@@ -122,6 +124,11 @@ impl Engine {
                         self.work(index, sink, |aggregate, outlets| aggregate.notice(Event::Doubt, outlets));
                     }
                 }
+            }
+        }
+        if input == (Input::Listening { resumed: false }) {
+            for Aggregate { plan, outgoing, .. } in &self.aggregates {
+                outgoing.sensors.iter().for_each(|sensors| sensors.announce_all(plan, self.clock.time(), sink));
             }
         }
         if input == Input::Started {

@@ -1,6 +1,6 @@
 //! The value of an expression. Numbers and tests take ways of their own, on which nothing is copied or allocated.
 
-use std::{borrow::Cow, cmp::Ordering};
+use std::borrow::Cow;
 
 use super::{
     matching, mongo,
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{
     json::Json,
-    order::{Dialect, compare},
+    order::{Dialect, compare, compare_numbers},
     outcome::Rejection,
 };
 
@@ -37,11 +37,9 @@ impl Expression {
                 Json::Bool(self.holds(scope))
             }
             Expression::Apply(operator, arguments) => return apply(*operator, arguments, scope),
-            Expression::Chain(..) => self.number(scope).map_or(Json::Null, Json::simplest),
+            Expression::Chain(..) => self.value(scope),
             Expression::Call(Function::In, _) => Json::Bool(self.holds(scope)),
-            Expression::Call(function, arguments) if function.is_numeric() => {
-                calculate(function, arguments, scope).map_or(Json::Null, Json::simplest)
-            }
+            Expression::Call(function, _) if function.is_numeric() => self.value(scope),
             Expression::Call(function, arguments) => {
                 function.apply(&mut arguments.iter().map(|argument| argument.operand(scope)), scope).unwrap_or_default()
             }
@@ -50,7 +48,13 @@ impl Expression {
 
     /// For a formula, which cannot fail.
     pub fn value<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
-        self.evaluate(scope).ok().flatten().unwrap_or_default()
+        match self {
+            Expression::Chain(..) => self.number(scope).map_or(Json::Null, Json::simplest),
+            Expression::Call(function, arguments) if function.is_numeric() => {
+                calculate(function, arguments, scope).map_or(Json::Null, Json::simplest)
+            }
+            _ => self.evaluate(scope).ok().flatten().unwrap_or_default(),
+        }
     }
 
     /// For a formula or a query's condition, which cannot fail.
@@ -61,7 +65,10 @@ impl Expression {
             Expression::Not(part) => !part.holds(scope),
             Expression::At(path, test) => matching::holds(path, test, scope),
             Expression::Apply(Operator::Compare(comparison), sides) if scope.dialect == Dialect::Sensor => {
-                compares(&sides[0].operand(scope), *comparison, &sides[1].operand(scope), scope)
+                match (sides[0].at_hand(scope), sides[1].at_hand(scope)) {
+                    (Some(left), Some(right)) => compares(left, *comparison, right, scope),
+                    _ => compares(&sides[0].operand(scope), *comparison, &sides[1].operand(scope), scope),
+                }
             }
             Expression::Call(Function::In, all) => {
                 let sought = all[0].operand(scope);
@@ -72,11 +79,13 @@ impl Expression {
     }
 
     /// Always finite.
+    #[inline]
     fn number<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
-        let numbers = &scope.conventions.numbers;
+        self.at_hand(scope).map_or_else(|| self.worked_out(scope), |value| scope.conventions.numbers.read(value))
+    }
+
+    fn worked_out<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
         match self {
-            Expression::Constant(constant) => numbers.read(constant),
-            Expression::Path(path) => numbers.read(scope.get(path)?),
             Expression::Chain(first, rest) => rest.iter().try_fold(first.number(scope)?, |left, (operator, right)| {
                 let right = right.number(scope)?;
                 let result = match operator {
@@ -89,15 +98,21 @@ impl Expression {
                 settled(result)
             }),
             Expression::Call(function, arguments) if function.is_numeric() => calculate(function, arguments, scope),
-            _ => numbers.read(&self.value(scope)),
+            _ => scope.conventions.numbers.read(&self.value(scope)),
         }
     }
 
     fn operand<'s, 'a>(&'a self, scope: &Scope<'s, 'a>) -> Cow<'s, Json<'a>> {
+        self.at_hand(scope).map_or_else(|| Cow::Owned(self.value(scope)), Cow::Borrowed)
+    }
+
+    /// Its value, if that takes no working out.
+    #[inline]
+    fn at_hand<'s, 'a>(&'a self, scope: &Scope<'s, 'a>) -> Option<&'s Json<'a>> {
         match self {
-            Expression::Constant(constant) => Cow::Borrowed(constant),
-            Expression::Path(path) => Cow::Borrowed(scope.get(path).unwrap_or(&Json::Null)),
-            _ => Cow::Owned(self.value(scope)),
+            Expression::Constant(constant) => Some(constant),
+            Expression::Path(path) => Some(scope.get(path).unwrap_or(&Json::Null)),
+            _ => None,
         }
     }
 }
@@ -116,8 +131,8 @@ fn compares(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &S
     let numbers = &scope.conventions.numbers;
     let as_values = || Some(compare(&numbers.read_exact(right)?, &numbers.read_exact(left)?).reverse());
     let order = match (left, right) {
-        (Json::Number(_), Json::Number(_)) => compare(left, right),
-        (Json::Text(left), Json::Text(right)) if left == right => Ordering::Equal,
+        (Json::Number(left), Json::Number(right)) => compare_numbers(left, right),
+        (Json::Text(left), Json::Text(right)) if numbers.rules_out(right) || left == right => left.cmp(right),
         (Json::Text(left), Json::Text(right)) => as_values().unwrap_or_else(|| left.cmp(right)),
         _ => match as_values() {
             Some(order) => order,

@@ -40,7 +40,10 @@ impl Function {
             Function::Max => numbers.try_fold(x, |most, other| Some(most.max(other?)))?,
             Function::Abs => x.abs(),
             Function::Round => {
-                let places = numbers.next().unwrap_or(Some(0.0)).filter(|places| places.fract() == 0.0)?;
+                let places = numbers
+                    .next()
+                    .unwrap_or(Some(0.0))
+                    .filter(|places| *places as i64 as f64 == *places || places.abs() > 1e15)?;
                 round(x, places as i32)
             }
             Function::Floor => x.floor(),

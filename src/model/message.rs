@@ -62,22 +62,39 @@ impl Qos {
 /// A result as it leaves the engine.
 #[derive(Clone, Copy)]
 pub struct Finding<'a> {
+    /// The name of its aggregate.
+    pub aggregate: &'a str,
+    pub kind: Kind,
     /// The name of its group, and the group's `field`. A message of rows has neither.
     pub group: Option<&'a str>,
     pub field: Option<&'a str>,
     /// Its `timestamp`.
     pub time: Timestamp,
+    /// Null is an empty payload.
     pub body: &'a Json<'a>,
+    /// The body with what `omit` has taken out, if that is set.
+    pub whole: Option<&'a Json<'a>>,
     pub topic: &'a str,
     pub qos: Qos,
     pub retain: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Result,
+    /// It goes to brokers only.
+    Progress,
+    /// For Home Assistant's discovery.
+    Announcement,
 }
 
 impl Finding<'_> {
     /// For a broker, with the payload written into `room`.
     pub fn render<'r>(&'r self, room: &'r mut Vec<u8>) -> Publication<'r> {
         room.clear();
-        self.body.write(room);
+        if !matches!(self.body, Json::Null) {
+            self.body.write(room);
+        }
         Publication { topic: self.topic, payload: room, qos: self.qos, retain: self.retain }
     }
 }

@@ -1,5 +1,6 @@
 //! The words that every stage shares. Nothing here imports another part of the crate.
 
+pub mod form;
 pub mod json;
 pub mod message;
 pub mod numbers;

@@ -14,12 +14,9 @@ pub struct Numbers {
 
 impl Numbers {
     /// Always finite.
+    #[inline]
     pub fn read(&self, value: &Json<'_>) -> Option<f64> {
-        if let Json::Number(number) = value {
-            return number.as_f64();
-        }
-        let text = value.scalar_text()?;
-        self.word(text.trim()).or_else(|| self.spelt(&text)?.as_f64())
+        if let Json::Number(number) = value { number.as_f64() } else { self.read_text(value)?.as_f64() }
     }
 
     /// Whether it is a device's way to say that it has no value.
@@ -30,10 +27,21 @@ impl Numbers {
     }
 
     /// As [`Numbers::read`], but an integer stays one.
+    #[inline]
     pub fn read_exact(&self, value: &Json<'_>) -> Option<Json<'static>> {
-        if let Json::Number(number) = value {
-            return Some(Json::Number(number.clone()));
-        }
+        if let Json::Number(number) = value { Some(Json::Number(number.clone())) } else { self.read_text(value) }
+    }
+
+    /// Whether it is plain at a glance that `text` is no number.
+    #[inline]
+    pub fn rules_out(&self, text: &str) -> bool {
+        let is_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphabetic);
+        let has_no_padding =
+            is_letter(text.as_bytes().first()) && text.as_bytes().last().is_some_and(u8::is_ascii_graphic);
+        has_no_padding && self.words.is_empty() && !WORDS.iter().any(|(word, _)| word.eq_ignore_ascii_case(text))
+    }
+
+    fn read_text(&self, value: &Json<'_>) -> Option<Json<'static>> {
         let text = value.scalar_text()?;
         self.word(text.trim()).map(Json::float).or_else(|| self.spelt(&text))
     }
@@ -59,7 +67,9 @@ impl Numbers {
 /// Halves go away from zero, and there is no -0. Places below 0 are tens, hundreds and so on.
 pub fn round(value: f64, places: i32) -> f64 {
     const FIRST_WITHOUT_FRACTION: f64 = (1_u64 << 52) as f64;
-    let scale = libm::exp10(places.unsigned_abs().min(308).into());
+    const SCALES: [f64; 7] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
+    let power = places.unsigned_abs().min(308);
+    let scale = SCALES.get(power as usize).copied().unwrap_or_else(|| libm::exp10(power.into()));
     match places {
         ..0 => (value / scale).round() * scale + 0.0,
         _ if (value * scale).abs() < FIRST_WITHOUT_FRACTION => (value * scale).round() / scale + 0.0,

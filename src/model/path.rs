@@ -37,8 +37,9 @@ impl Path {
         self.holds(other.as_str()) || other.holds(self.as_str())
     }
 
+    #[inline]
     pub fn get<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
-        find(root, &self.0, &mut |_| ())
+        root.member(&self.0).or_else(|| find(root, &self.0, &mut |_| ()))
     }
 
     pub fn trail(&self, root: &Json<'_>) -> Option<Trail> {
@@ -49,7 +50,7 @@ impl Path {
 
     /// Replaces what is there, or else puts `value` in its [slot](Path::slot).
     pub fn put<'a>(&'a self, root: &mut Json<'a>, value: Json<'a>) {
-        if !self.0.contains('.') {
+        if self.0.bytes().all(|byte| byte != b'.') {
             return root.set(self.as_str(), value);
         }
         *match self.trail(root) {

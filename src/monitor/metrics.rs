@@ -1,6 +1,6 @@
 //! A status in Prometheus's text format. Labels come from the config and from fixed sets, never from messages.
 
-use super::{Aggregate, Status};
+use super::{Aggregate, Destination, Status};
 use std::collections::BTreeMap;
 
 pub fn render(status: &Status) -> String {
@@ -21,6 +21,7 @@ pub fn render(status: &Status) -> String {
         ],
     );
     add_aggregates(&mut page, &status.aggregates);
+    add_destinations(&mut page, &status.destinations);
     page.family("results_total", "Results that have left the outbox, by how.").add_each(
         "fate",
         [
@@ -55,6 +56,19 @@ pub fn render(status: &Status) -> String {
         value.into_iter().for_each(|value| page.family(name, help).add(&[], value));
     }
     page.text
+}
+
+fn add_destinations(page: &mut Page, destinations: &[Destination]) {
+    let mut each = |name, help, value: fn(&Destination) -> u64| {
+        page.family(name, help);
+        destinations.iter().for_each(|it| page.add(&[("destination", &it.name)], value(it)));
+    };
+    each("destination_waiting", "Results that wait for the destination.", |it| it.waiting);
+    each("destination_age_seconds", "The age of the first of those.", |it| it.oldest_age_seconds.unwrap_or(0));
+    each("destination_failing", "Whether it is away, or refuses results.", |it| it.is_failing.into());
+    each("destination_delivered_total", "Results that it has taken.", |it| it.delivered);
+    each("destination_dropped_total", "Results that it will never get.", |it| it.refused + it.overflowed + it.damaged);
+    each("destination_sent_bytes_total", "Payloads or bodies, after compression.", |it| it.bytes_sent);
 }
 
 fn add_aggregates(page: &mut Page, aggregates: &[Aggregate]) {

@@ -9,17 +9,12 @@ mod status;
 
 use std::time::Duration;
 
-use tokio::{
-    sync::{mpsc, oneshot},
-    task::JoinHandle,
-};
+use tokio::sync::{mpsc, oneshot};
 
 pub use self::status::*;
 
 /// How long one request may take, so that no client can hold a server up.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// After a failed accept, such as for want of file descriptors.
-const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 /// The event loop answers each with its status.
 pub type Requests = mpsc::Receiver<oneshot::Sender<Status>>;
@@ -37,14 +32,5 @@ impl Asker {
         let (sender, answer) = oneshot::channel();
         self.0.send(sender).await.ok()?;
         answer.await.ok()
-    }
-}
-
-/// A task that ends with its owner.
-pub struct Server(JoinHandle<()>);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.0.abort();
     }
 }

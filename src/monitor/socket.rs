@@ -8,23 +8,27 @@ use std::{
         unix::{fs::PermissionsExt, net::UnixStream},
     },
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use tokio::{
     io::AsyncWriteExt,
     net::UnixListener,
+    task::JoinHandle,
     time::{sleep, timeout},
 };
 
-use super::{Asker, PATIENCE, PAUSE_AFTER_ERROR, Server, Status};
+use super::{Asker, PATIENCE, Status};
 
 const FILE: &str = "status.sock";
 /// For the service's user and group, since a status quotes payloads.
 const MODE: u32 = 0o660;
+/// After a failed accept, such as for want of file descriptors.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 pub struct StatusSocket {
     path: PathBuf,
-    _server: Server,
+    server: JoinHandle<()>,
 }
 
 impl StatusSocket {
@@ -34,12 +38,13 @@ impl StatusSocket {
         let _ = fs::remove_file(&path);
         let listener = by_short_path(state_dir, UnixListener::bind)?;
         fs::set_permissions(&path, Permissions::from_mode(MODE))?;
-        Ok(StatusSocket { path, _server: Server(tokio::spawn(serve(listener, asker))) })
+        Ok(StatusSocket { path, server: tokio::spawn(serve(listener, asker)) })
     }
 }
 
 impl Drop for StatusSocket {
     fn drop(&mut self) {
+        self.server.abort();
         let _ = fs::remove_file(&self.path);
     }
 }

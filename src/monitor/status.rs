@@ -20,6 +20,9 @@ pub struct Status {
     pub connections: Vec<Connection>,
     pub messages: Messages,
     pub aggregates: Vec<Aggregate>,
+    #[serde(default)]
+    pub destinations: Vec<Destination>,
+    /// Of all destinations together, as is the outbox's number.
     pub results: Results,
     pub outbox: Outbox,
     pub memory: Memory,
@@ -127,6 +130,28 @@ pub struct Example {
     pub topic: String,
     pub detail: String,
     pub excerpt: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Destination {
+    pub name: String,
+    pub url: String,
+    /// From the config.
+    #[serde(rename = "gone")]
+    pub is_gone: bool,
+    #[serde(rename = "failing")]
+    pub is_failing: bool,
+    pub waiting: u64,
+    /// Those of `waiting` whose topic the broker refuses.
+    pub held: u64,
+    pub oldest_age_seconds: Option<u64>,
+    pub delivered: u64,
+    pub refused: u64,
+    pub overflowed: u64,
+    pub damaged: u64,
+    /// Of payloads or bodies, after compression and with repeats.
+    pub bytes_sent: u64,
+    pub last_error: Option<Fault>,
 }
 
 /// `queued` is the sum of the others and of what is in the outbox.

@@ -18,7 +18,6 @@ use super::{
     inlet::{Inlet, Wire},
     keep_alive::KeepAlive,
     pings::Pings,
-    transport::Socket,
 };
 use crate::{
     config::Protocol,
@@ -26,6 +25,7 @@ use crate::{
         message::{Publication, Qos},
         time::to_duration,
     },
+    net::Socket,
 };
 
 /// No result is added to more unsent bytes than this, so that acknowledgements never wait long.

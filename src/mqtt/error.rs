@@ -2,8 +2,7 @@
 
 use std::{fmt, io};
 
-use super::tls_advice;
-use crate::model::text::Quoted;
+use crate::{model::text::Quoted, net::tls_advice};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

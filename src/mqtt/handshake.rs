@@ -1,20 +1,14 @@
 //! From an address to an accepted connection.
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, io, time::Duration};
 
-use tokio::{net::TcpStream, time::timeout};
+use tokio::time::timeout;
 
-use super::{
-    Connection, Error, Options,
-    encode::Will,
-    inlet::Wire,
-    names,
-    transport::{self, Socket},
+use super::{Connection, Error, Options, encode::Will, inlet::Wire, transport};
+use crate::{
+    config::Protocol,
+    net::{self, Socket},
 };
-use crate::config::Protocol;
 
 /// A broker that has taken the socket answers as soon as it can, so patience here delays nothing.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,28 +60,12 @@ pub async fn connect(options: Options) -> Result<Connection, Error> {
 }
 
 async fn open(options: &Options) -> Result<(Socket, Wire), Error> {
-    let (tcp, time_to_connect) = open_tcp(options).await?;
+    let (host, port) = options.broker.address.host_and_port();
+    let (tcp, time_to_connect) = net::connect(host, port, options.retry_every)
+        .await
+        .map_err(|error| if error.kind() == io::ErrorKind::TimedOut { Error::NoAnswer } else { error.into() })?;
     let wire = Wire::of(&tcp, time_to_connect)?;
     Ok((await_answer(transport::wrap(tcp, &options.broker), options).await?, wire))
-}
-
-async fn open_tcp(options: &Options) -> Result<(TcpStream, Duration), Error> {
-    let no_answer = |_| Error::NoAnswer;
-    let (host, port) = options.broker.address.host_and_port();
-    let addresses = timeout(ANSWER_TIMEOUT, names::resolve(host.into(), port)).await.map_err(no_answer)??;
-    let mut outcome = Err(Error::NoAnswer);
-    for address in &addresses {
-        // One dead address must not use up the time of the others.
-        let share = options.retry_every / addresses.len().min(3) as u32;
-        let began = Instant::now();
-        let attempt = timeout(share, TcpStream::connect(address)).await.map_err(no_answer);
-        outcome = attempt.and_then(|socket| Ok((socket?, began.elapsed())));
-        if let Ok((socket, _)) = &outcome {
-            socket.set_nodelay(true)?;
-            break;
-        }
-    }
-    outcome
 }
 
 /// This early, a hang-up or a strange answer most likely means a port that speaks something else.

@@ -20,9 +20,8 @@ use super::{
     Error,
     cadence::{Batch, Cadence},
     encode::RECEIVE_MAXIMUM,
-    transport::Socket,
 };
-use crate::config::Protocol;
+use crate::{config::Protocol, net::Socket};
 
 const READ_BYTES: usize = 64 * 1024;
 /// The most that is counted on where the protocol cannot tell: mosquitto's default.

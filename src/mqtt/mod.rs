@@ -14,11 +14,9 @@ mod flights;
 mod handshake;
 mod inlet;
 mod keep_alive;
-mod names;
 mod options;
 mod pings;
 mod properties;
-mod tls_advice;
 mod transport;
 
 use std::{pin::Pin, time::Duration};

@@ -20,13 +20,7 @@ use tokio_tungstenite::{
 };
 
 use super::Error;
-use crate::config::Broker;
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
-pub type Socket = Box<dyn Stream>;
+use crate::{config::Broker, net::Socket};
 
 pub async fn wrap(tcp: TcpStream, broker: &Broker) -> Result<Socket, Error> {
     let mut socket: Socket = Box::new(Tcp(tcp));

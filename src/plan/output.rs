@@ -1,7 +1,13 @@
 //! What a result looks like, and where it goes.
 
 use super::{Derived, Expression, Stage, own};
-use crate::model::{json::Json, message::Qos, path::Path, template::Template, time::Zone};
+use crate::model::{
+    json::Json,
+    message::Qos,
+    path::Path,
+    template::Template,
+    time::{Millis, Zone},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
@@ -26,6 +32,34 @@ pub struct Output {
     pub omit: Vec<Path>,
     /// The names of its destinations. `None` is the usual ones.
     pub to: Option<Vec<String>>,
+    /// Constant fields.
+    pub labels: Vec<(String, Json<'static>)>,
+    pub deadband: Option<Deadband>,
+    /// If its results are announced to Home Assistant.
+    pub discovery: Option<Discovery>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deadband {
+    /// By how much each field must move.
+    pub bands: Vec<(Path, f64)>,
+    pub heartbeat: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Discovery {
+    pub prefix: String,
+    pub status_topic: String,
+}
+
+impl Discovery {
+    /// The level that all our announcements have in their topics, after the kind of entity.
+    pub const NODE: &str = "windrow";
+
+    pub fn is_own_topic(&self, topic: &str) -> bool {
+        let rest = topic.strip_prefix(&self.prefix).and_then(|rest| rest.strip_prefix('/'));
+        rest.is_some_and(|rest| rest.split('/').nth(1) == Some(Self::NODE) && rest.ends_with("/config"))
+    }
 }
 
 impl Output {

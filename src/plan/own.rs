@@ -1,7 +1,7 @@
 //! The fields that Windrow itself gives a result. This is their one list.
 
-use super::{Aggregate, Mode, Rhythm, Statistic, Values, Windows};
-use crate::model::period::Period;
+use super::{Aggregate, Format, Mode, Rhythm, Sources, Statistic, Values, Windows};
+use crate::model::{form::Form, path::Path, period::Period};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -49,6 +49,9 @@ fields! {
     DELETED = "deleted", Apart, |plan| plan.pipeline.is_some() && plan.is_continuous();
 }
 
+/// What a pipeline's row has in place of a name.
+pub const GROUP_ID: &str = "_id";
+
 /// Goes before the path of a source value whose key the result has a use for.
 pub const SOURCE_PREFIX: &str = "source_";
 
@@ -67,11 +70,35 @@ impl Aggregate {
         FIELDS.iter().any(|field| field.key == key && field.role != Role::Apart && (field.is_written_by)(self))
     }
 
-    /// Whether `key` is Windrow's own, or that of a calculated or derived field.
+    /// Whether `key` is Windrow's own, or that of a label, or of a calculated or derived field.
     pub fn writes(&self, key: &str) -> bool {
         self.owns(key)
             || self.calculation.fields.iter().any(|field| field.name[0] == key)
             || self.output.derive.iter().any(|(path, _)| path.head() == key)
+            || self.output.labels.iter().any(|(label, _)| label == key)
+    }
+
+    pub fn form(&self) -> Form {
+        let sources = if let Sources::Tuple(paths) = &self.reading.sources { &paths[..] } else { &[] };
+        let source_key = |path: &Path| {
+            format!("{}{}", if self.displaces_source(path.as_str()) { SOURCE_PREFIX } else { "" }, path.as_str())
+        };
+        let is_merger = self.reading.format == Format::Mergeable;
+        let own_tags =
+            [NAME, FIELD, PERIOD, SHIFT].into_iter().filter(|&key| self.owns(key) || key == FIELD && is_merger);
+        let mut tags: Vec<String> =
+            own_tags.chain(self.pipeline.as_ref().map(|_| GROUP_ID)).map(String::from).collect();
+        tags.extend(sources.iter().map(source_key).chain(self.output.labels.iter().map(|(key, _)| key.clone())));
+        let calculated = if self.pipeline.is_some() { self.row_keys() } else { self.calculation.keys() };
+        let derived = self.output.derive.iter().map(|(path, _)| path.head());
+        let mut fields: Vec<String> = Vec::new();
+        for key in calculated.into_iter().chain(derived).chain(self.own_fields().map(|field| field.key)) {
+            if ![TIMESTAMP, MERGE_STATE].contains(&key) && !tags.iter().chain(&fields).any(|other| other == key) {
+                fields.push(key.into());
+            }
+        }
+        let target = self.output.target.iter().flat_map(|path| path.as_str().split('.')).map(String::from).collect();
+        Form { aggregate: self.name.clone(), target, tags, fields }
     }
 
     /// Whether the source value at `path` gives way, and stands under [`SOURCE_PREFIX`].

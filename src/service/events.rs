@@ -13,7 +13,7 @@ impl Service {
         self.note_clock_step(now);
         let outcome = match event {
             Event::Connected => {
-                self.peer(role).connected();
+                self.line(role).0.peer.connected();
                 if role == Role::Source {
                     self.begin_session(now);
                 }
@@ -22,17 +22,15 @@ impl Service {
             }
             Event::Exchanged => self.take_incoming(role, now),
             Event::Failed(error) => {
-                self.peer(role).failed(&error);
+                self.line(role).0.peer.failed(&error);
                 return self.show_status();
             }
             Event::Lost(error) => Err(error),
         };
         let Err(error) = outcome else { return };
-        let in_flight = self.peer(role).lost(&error);
+        let (line, store) = self.line(role);
+        line.lost(&error, store, now);
         self.show_status();
-        if role == Role::Uplink || self.uplink.is_none() {
-            self.delivery.connection_lost(&error, (in_flight, role == Role::Source), &mut self.store, now);
-        }
         if role == Role::Source {
             self.tally.not_listening();
             self.give(now, Input::Disconnected);
@@ -40,18 +38,19 @@ impl Service {
     }
 
     pub(super) fn show_status(&mut self) {
-        let uplink = self.uplink.as_mut().map(|uplink| format!("; uplink {}", uplink.describe())).unwrap_or_default();
-        self.systemd.set_status(self.source.describe() + &uplink);
+        let uplink =
+            self.uplink.as_mut().map(|uplink| format!("; uplink {}", uplink.peer.describe())).unwrap_or_default();
+        self.systemd.set_status(self.source.peer.describe() + &uplink);
     }
 
     fn begin_session(&mut self, now: Now) {
-        let Some(connection) = self.source.link.connection() else { return };
+        let Some(connection) = self.source.peer.link.connection() else { return };
         self.refused_subscriptions.clear();
         let is_resumed = connection.session_present();
         let is_lost = !is_resumed && self.store.begin_session();
         self.subscriptions.request(connection, self.store.stale_filters());
         if is_lost {
-            self.source.session_lost();
+            self.source.peer.session_lost();
             self.give(now, Input::Doubt("#"));
         }
         if is_resumed {
@@ -74,9 +73,10 @@ impl Service {
                 Incoming::Released(packet_id) => self.store.release(packet_id),
                 Incoming::Confirmed(latest) => self.store.confirm(latest, now),
                 Incoming::Settled { sequence, refusal } => {
-                    self.delivery.settled(sequence, refusal, &mut self.store, now)
+                    let (line, store) = self.line(role);
+                    line.settled(sequence, refusal, store, now)
                 }
-                Incoming::NoticeRefused(code) => self.delivery.notice_refused(code, now),
+                Incoming::NoticeRefused(code) => self.line(role).0.notice_refused(&code, now),
                 Incoming::TagRefused => self.subscriptions.handover.doubt(),
                 Incoming::Unsubscribed { filter } => {
                     let is_last = self.connection(role).is_some_and(|connection| !connection.is_unsubscribing());

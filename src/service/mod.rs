@@ -6,12 +6,13 @@
 
 mod alarm;
 mod clock;
-mod delivery;
+mod destinations;
 mod events;
 mod handover;
 mod identity;
+mod line;
 mod notices;
-mod pace;
+mod outlets;
 mod peer;
 mod reload;
 mod runtime;
@@ -20,8 +21,6 @@ mod subscriptions;
 mod systemd;
 mod tally;
 mod throttle;
-mod trials;
-mod turnaround;
 mod unseen;
 
 use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
@@ -33,7 +32,7 @@ use tokio::{
 use tracing::{error, info, warn};
 
 use self::{
-    alarm::Alarm, clock::Clock, delivery::Delivery, peer::Peer, runtime::Signal, status::Servers,
+    alarm::Alarm, clock::Clock, line::Line, outlets::Outlets, peer::Peer, runtime::Signal, status::Servers,
     subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
 };
 pub use self::{
@@ -41,7 +40,7 @@ pub use self::{
     runtime::{Signals, StartError, block_on},
 };
 use crate::{
-    config::{Config, ConfigError},
+    config::{Config, ConfigError, MQTT, UPLINK},
     model::{
         message::Input,
         time::{Millis, Now, SECOND, spell, to_duration},
@@ -53,8 +52,6 @@ use crate::{
 
 /// A step of the wall clock wakes no timer, so it is looked for this often while a window is open.
 const CLOCK_CHECK: Millis = SECOND;
-/// A pause keeps the end of a sync, and an uplink's answers, from being seen. It is this short while a result waits.
-const PAUSE_AMID_RESULTS: Duration = Duration::from_micros(500);
 /// How long a stop waits for each of: results on their way, and the brokers' goodbyes.
 const STOP_PATIENCE: Duration = Duration::from_secs(1);
 /// The answer that makes a stop exact comes behind all messages that are on their way.
@@ -116,18 +113,21 @@ struct Service {
     syncing: Option<JoinHandle<Synced>>,
     tally: Tally,
     unseen: UnseenLog,
-    delivery: Delivery,
+    outlets: Outlets,
+    is_stopping: bool,
     subscriptions: Subscriptions,
     refused_subscriptions: BTreeMap<String, String>,
-    source: Peer,
-    uplink: Option<Peer>,
+    source: Line,
+    uplink: Option<Line>,
 }
 
 impl Service {
     fn new(config: Config, asker: Asker) -> Result<Self, Error> {
         let clock = Clock::start();
         let mut store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
-        let waiting = match store.results_waiting() {
+        let mut outlets = Outlets::default();
+        outlets.follow(&config, &mut store);
+        let waiting = match config.destinations.iter().map(|it| store.queue(&it.name).waiting()).sum::<u64>() {
             0 => String::new(),
             count => format!(", with {count} results to send"),
         };
@@ -136,15 +136,16 @@ impl Service {
             clock,
             alarm: Alarm::default(),
             servers: Servers::start(&config, asker)?,
-            delivery: Delivery::new(config.results_broker().max_rate, &mut store),
+            source: Line::new(MQTT, Peer::source(&config), &mut store),
+            uplink: Peer::uplink(&config).map(|peer| Line::new(UPLINK, peer, &mut store)),
+            outlets,
+            is_stopping: false,
             store,
             syncing: None,
             tally: Tally::new(&config),
             unseen: UnseenLog::default(),
             refused_subscriptions: BTreeMap::new(),
             subscriptions: Subscriptions::new(&config.plan),
-            source: Peer::source(&config),
-            uplink: Peer::uplink(&config),
             systemd: Systemd::new(),
             config,
         })
@@ -154,7 +155,7 @@ impl Service {
     async fn turn(&mut self) {
         let Outlook { next_work_in, longest_pause } = self.do_due_work();
         let deadline = next_work_in.map(|time| Instant::now() + time);
-        let uplink = self.uplink.as_mut().map(|uplink| uplink.link.wait(Duration::ZERO));
+        let uplink = self.uplink.as_mut().map(|uplink| uplink.peer.link.wait(Duration::ZERO));
         // The source comes last, since in a flood it is always ready.
         tokio::select! {
             biased;
@@ -162,8 +163,9 @@ impl Service {
                 self.syncing = None;
                 self.store.end_sync(synced.expect("a sync does not panic"), self.clock.now());
             }
+            done = self.outlets.wait() => self.outlets.finish(done, &mut self.store, self.clock.now()),
             event = or_never(uplink) => self.handle_event(Role::Uplink, event),
-            event = self.source.link.wait(longest_pause) => self.handle_event(Role::Source, event),
+            event = self.source.peer.link.wait(longest_pause) => self.handle_event(Role::Source, event),
             () = self.alarm.wait(deadline) => {}
         }
     }
@@ -181,19 +183,12 @@ impl Service {
         self.store.commit(now);
         self.tally.review(now.monotonic);
         self.unseen.review(now.monotonic, self.store.engine());
-        self.delivery.report_dropped(&mut self.store, now);
-        let peer = self.uplink.as_mut().unwrap_or(&mut self.source);
-        let (takes_notices, connection) = (peer.takes_notices(), peer.link.connection());
+        self.outlets.log_overflows(&self.store, now);
+        let (send_at, longest_pause) = if self.is_stopping { (None, Duration::MAX) } else { self.send(now) };
         if self.syncing.is_none() {
-            self.syncing = self.store.begin_sync(now, connection.is_some()).map(|job| spawn_blocking(|| job.run()));
+            let for_results = self.store.take_wants_sync();
+            self.syncing = self.store.begin_sync(now, for_results).map(|job| spawn_blocking(|| job.run()));
         }
-        let is_connected = connection.is_some();
-        let send_at = connection.and_then(|connection| {
-            if takes_notices {
-                self.tally.notices.send(connection);
-            }
-            self.delivery.send(&mut self.store, connection, now)
-        });
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
         // A checkpoint or a large close takes time.
         let now = self.clock.now();
@@ -210,14 +205,21 @@ impl Service {
         .into_iter()
         .flatten();
         let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
-        let longest_pause = match self.delivery.time_for_answers() {
-            _ if !is_connected || self.delivery.is_paced(send_at) || !self.delivery.has_unsent(&self.store) => {
-                Duration::MAX
-            }
-            Some(time) if self.uplink.is_none() => time,
-            _ => PAUSE_AMID_RESULTS,
-        };
         Outlook { next_work_in, longest_pause: longest_pause.min(next_work_in.unwrap_or(Duration::MAX)) }
+    }
+
+    /// Returns when to call again, if only time stands in the way, and for how long the thread may pause.
+    fn send(&mut self, now: Now) -> (Option<Millis>, Duration) {
+        let usual = &mut self.uplink.as_mut().unwrap_or(&mut self.source).peer;
+        if usual.takes_notices() {
+            usual.link.connection().into_iter().for_each(|connection| self.tally.notices.send(connection));
+        }
+        let (mut send_at, mut longest_pause) = (self.outlets.send(&mut self.store, now), Duration::MAX);
+        for line in [&mut self.source].into_iter().chain(&mut self.uplink) {
+            let (at, pause) = line.send(&mut self.store, now);
+            (send_at, longest_pause) = (send_at.into_iter().chain(at).min(), longest_pause.min(pause));
+        }
+        (send_at, longest_pause)
     }
 
     fn give(&mut self, now: Now, input: Input<'_>) {
@@ -227,27 +229,29 @@ impl Service {
         self.store.handle(now, input, &mut |aggregate, outcome| self.tally.count(aggregate, outcome, None, now));
     }
 
-    /// Without an uplink, the source has both roles.
-    fn peer(&mut self, role: Role) -> &mut Peer {
-        self.uplink.as_mut().filter(|_| role == Role::Uplink).unwrap_or(&mut self.source)
+    fn line(&mut self, role: Role) -> (&mut Line, &mut Store) {
+        (self.uplink.as_mut().filter(|_| role == Role::Uplink).unwrap_or(&mut self.source), &mut self.store)
     }
 
     fn connection(&mut self, role: Role) -> Option<&mut Connection> {
-        self.peer(role).link.connection()
+        self.line(role).0.peer.link.connection()
     }
 
     /// Open windows are stored, and not published.
     async fn stop(mut self) {
         self.systemd.stopping();
-        self.delivery.send_no_more();
+        self.is_stopping = true;
         let settle = async {
-            while self.connection(Role::Uplink).is_some_and(|connection| connection.results_in_flight() > 0) {
+            let has_flights = |it: &mut Connection| it.results_in_flight() > 0;
+            while self.outlets.is_busy()
+                || [Role::Source, Role::Uplink].into_iter().any(|role| self.connection(role).is_some_and(has_flights))
+            {
                 self.turn().await;
             }
         };
         let _ = timeout(STOP_PATIENCE, settle).await;
         self.store.commit(self.clock.now());
-        if let Some(connection) = self.source.link.connection()
+        if let Some(connection) = self.source.peer.link.connection()
             && let Ok(Ok(())) = timeout(CONFIRM_PATIENCE, connection.confirm()).await
         {
             self.store.confirm(0, self.clock.now());
@@ -255,15 +259,15 @@ impl Service {
         self.give(self.clock.now(), Input::Disconnected);
         self.unseen.tell(self.store.engine());
         self.tally.log_totals();
-        self.delivery.log_totals();
+        Outlets::log_totals(&self.store);
         drop(self.servers);
         let is_stored = self.store.close(self.clock.now());
         let uplink = async {
             if let Some(uplink) = &mut self.uplink {
-                uplink.close().await
+                uplink.peer.close().await
             }
         };
-        let _ = timeout(STOP_PATIENCE, async { tokio::join!(self.source.close(), uplink) }).await;
+        let _ = timeout(STOP_PATIENCE, async { tokio::join!(self.source.peer.close(), uplink) }).await;
         if is_stored {
             info!("stopped; open windows are stored");
         } else {

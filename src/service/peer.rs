@@ -6,7 +6,7 @@ use tracing::{info, warn};
 
 use super::{identity, wall_time};
 use crate::{
-    config::{Broker, Config},
+    config::{Broker, Config, MQTT, UPLINK},
     model::time::{Millis, SECOND, Zone, spell},
     monitor::{self, Fault},
     mqtt::{Error, Link, Options},
@@ -36,12 +36,15 @@ pub struct Peer {
 
 impl Peer {
     pub fn source(config: &Config) -> Self {
-        let options = options(config, &config.mqtt, "mqtt");
-        Peer::new(Options { status_topic: options.status_topic.filter(|_| config.uplink.is_none()), ..options })
+        let options = options(config, &config.mqtt, MQTT);
+        Peer::new(Options {
+            status_topic: options.status_topic.filter(|_| config.uplink.is_none() || config.sends_to(MQTT)),
+            ..options
+        })
     }
 
     pub fn uplink(config: &Config) -> Option<Self> {
-        let options = options(config, config.uplink.as_ref()?, "uplink");
+        let options = options(config, config.uplink.as_ref()?, UPLINK);
         // The outbox alone decides what is sent again, so there is nothing for a session to keep.
         Some(Peer::new(Options { keep_session: false, retry_every: Duration::from_secs(30), ..options }))
     }

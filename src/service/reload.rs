@@ -2,9 +2,9 @@
 
 use tracing::{error, info, warn};
 
-use super::{Role, Service, peer::Peer};
+use super::{Service, line::Line, peer::Peer};
 use crate::{
-    config::{Config, ConfigError},
+    config::{Config, ConfigError, MQTT, UPLINK},
     model::{message::Input, time::Now},
 };
 
@@ -31,12 +31,12 @@ impl Service {
         self.give(now, Input::Timeout);
         self.store.reconfigure(&config, now);
         self.tally.follow(&config);
-        self.delivery.follow_reload(config.results_broker().max_rate);
+        self.outlets.follow(&config, &mut self.store);
         self.subscriptions.follow(&config.plan);
         let old = std::mem::replace(&mut self.config, config);
         if !self.follow_brokers(now)
             && old.plan.aggregates != self.config.plan.aggregates
-            && let Some(connection) = self.source.link.connection()
+            && let Some(connection) = self.source.peer.link.connection()
         {
             // New aggregates start listening at the answer, and continuous ones get the retained messages.
             self.refused_subscriptions.clear();
@@ -54,17 +54,18 @@ impl Service {
             (Some(own), Some(other)) => !own.follow(other),
             (own, other) => own.is_some() != other.is_some(),
         };
-        if is_new_uplink || is_new_source && uplink.is_none() {
-            self.connection(Role::Uplink).into_iter().for_each(|connection| connection.abandon_results());
-            self.delivery.start_over();
+        if uplink.is_some() != self.uplink.is_some() {
+            // What waited for the one may now wait for the other.
+            self.source.start_over(&mut self.store);
         }
-        if is_new_uplink && let Some(old) = std::mem::replace(&mut self.uplink, uplink) {
-            old.retire();
+        if is_new_uplink {
+            let line = uplink.map(|peer| Line::new(UPLINK, peer, &mut self.store));
+            std::mem::replace(&mut self.uplink, line).into_iter().for_each(|old| old.peer.retire());
         }
         if is_new_source {
             self.tally.not_listening();
             self.give(now, Input::Disconnected);
-            std::mem::replace(&mut self.source, source).retire();
+            std::mem::replace(&mut self.source, Line::new(MQTT, source, &mut self.store)).peer.retire();
         }
         is_new_source
     }

@@ -8,10 +8,11 @@ use super::{Error, Service};
 use crate::{
     config::Config,
     model::{
-        text::{Quoted, counted, quoted_list},
+        text::{Quoted, quoted_list},
         time::{SECOND, Zone},
     },
-    monitor::{self, Asker, Disk, Memory, Outbox, Server, Status, socket::StatusSocket},
+    monitor::{self, Asker, Destination, Disk, Memory, Outbox, Results, Status, socket::StatusSocket},
+    net::server::Server,
 };
 
 pub struct Servers {
@@ -32,8 +33,10 @@ impl Servers {
 
     /// A listener that is to move is closed first, since its new address may overlap the old.
     pub async fn release(&mut self, config: &Config) {
-        if self.metrics.take_if(|(address, _)| Some(*address) != config.monitoring.metrics_listen).is_some() {
-            tokio::task::yield_now().await;
+        if let Some((_, server)) =
+            self.metrics.take_if(|(address, _)| Some(*address) != config.monitoring.metrics_listen)
+        {
+            server.close().await;
         }
     }
 
@@ -50,24 +53,31 @@ impl Servers {
 impl Service {
     pub(super) fn status(&mut self) -> Status {
         let now = self.clock.now();
-        self.delivery.report_dropped(&mut self.store, now);
-        let mut connections = vec![self.source.report("mqtt")];
+        let mut connections = vec![self.source.peer.report("mqtt")];
         connections[0].refused_subscriptions = self.refused_subscriptions.clone();
-        connections.extend(self.uplink.as_mut().map(|uplink| uplink.report("uplink")));
-        let storage = &self.config.storage;
-        let oldest = self.store.oldest_result_time();
+        connections.extend(self.uplink.as_mut().map(|uplink| uplink.peer.report("uplink")));
+        let (destinations, advice) = self.destinations(&connections, now);
+        let (storage, sum) =
+            (&self.config.storage, |count: fn(&Destination) -> u64| destinations.iter().map(count).sum());
         let mut status = Status {
             version: env!("CARGO_PKG_VERSION").into(),
             time: Zone::UTC.format(now.wall),
             uptime_seconds: (now.monotonic / SECOND) as u64,
             connections,
             messages: self.tally.messages.clone(),
-            results: self.delivery.report(&mut self.store),
+            results: Results {
+                queued: sum(|it| it.delivered + it.refused + it.overflowed + it.damaged + it.waiting),
+                delivered: sum(|it| it.delivered),
+                refused: sum(|it| it.refused),
+                overflowed: sum(|it| it.overflowed),
+                damaged: sum(|it| it.damaged),
+                held: sum(|it| it.held),
+            },
             outbox: Outbox {
-                results: self.store.results_waiting(),
+                results: sum(|it| it.waiting),
                 bytes: self.store.outbox_bytes(),
                 max_bytes: storage.max_outbox_bytes,
-                oldest_age_seconds: oldest.map(|time| ((now.wall - time) / SECOND).max(0) as u64),
+                oldest_age_seconds: destinations.iter().filter_map(|it| it.oldest_age_seconds).max(),
             },
             memory: Memory {
                 state_bytes: self.store.engine().used_bytes(),
@@ -75,18 +85,14 @@ impl Service {
                 resident_bytes: resident_bytes(),
             },
             disk: Disk { error: self.store.failure().map(String::from), ..disk(&storage.state_dir) },
+            destinations,
             ..Status::default()
         };
         status.advice = general_advice(&status);
-        for (role, peer) in [("mqtt", &self.source)].into_iter().chain(self.uplink.iter().map(|it| ("uplink", it))) {
-            status.advice.extend(peer.advice().map(|advice| format!("[{role}]: {advice}")));
+        for line in [&self.source].into_iter().chain(&self.uplink) {
+            status.advice.extend(line.peer.advice().map(|advice| format!("[{}]: {advice}", line.name)));
         }
-        if status.results.held > 0 {
-            let (topics, why) = (self.store.held_topics(), self.delivery.refusal.as_deref().unwrap_or("it did before"));
-            let more = if topics.len() > 3 { format!(" and {} more", topics.len() - 3) } else { String::new() };
-            let (held, topics) = (counted(status.results.held, "result"), quoted_list(topics.take(3).map(|it| it.0)));
-            status.advice.push(format!("the broker refuses {topics}{more}, so the outbox keeps {held}: {why}"));
-        }
+        status.advice.extend(advice);
         self.add_aggregates(&mut status);
         status
     }
@@ -110,7 +116,7 @@ impl Service {
     }
 }
 
-fn general_advice(Status { connections, results, disk, .. }: &Status) -> Vec<String> {
+fn general_advice(Status { connections, disk, .. }: &Status) -> Vec<String> {
     let mut advice = Vec::new();
     for monitor::Connection { role, url, connected, last_error, refused_subscriptions, .. } in connections {
         if let (false, Some(error)) = (connected, last_error) {
@@ -122,12 +128,6 @@ fn general_advice(Status { connections, results, disk, .. }: &Status) -> Vec<Str
     }
     if let Some(error) = &disk.error {
         advice.push(format!("state cannot be stored: {error}; free some space, or check state_dir"));
-    }
-    for (count, what) in [
-        (results.refused, "the broker refused them; check its limit on the size of messages"),
-        (results.overflowed, "the outbox was full; raise max_outbox, or max_rate if it is set"),
-    ] {
-        advice.extend((count > 0).then(|| format!("{count} results were dropped because {what}")));
     }
     advice
 }

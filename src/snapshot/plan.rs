@@ -203,7 +203,12 @@ structs! {
         #[serde(default)] publish_when: Option<Expression>,
         #[serde(default)] omit: Vec<Path>,
         #[serde(default)] to: Option<Vec<String>>,
+        #[serde(default)] labels: Vec<(String, Json<'static>)>,
+        #[serde(default)] deadband: Option<Deadband>,
+        #[serde(default)] discovery: Option<Discovery>,
     }
+    Deadband for plan::Deadband { bands: Vec<(Path, f64)>, heartbeat: Option<i64> }
+    Discovery for plan::Discovery { prefix: String, status_topic: String }
     Template for template::Template { text: String, parts: Vec<TemplatePart> }
     Nest for plan::Nest { levels: Vec<Level>, max_lines: Option<u64> }
     Level for plan::Level { group_by: Vec<Path>, into: Path }

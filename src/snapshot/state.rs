@@ -8,7 +8,8 @@
 //! - Continuous mode: [`Records`], a table of [`Members`], a table of [`Record`], a count, and so many [`Topic`].
 //! - Episode mode: a [`Scene`], and a table of [`Watch`], each with the [`News`] that waits after it.
 //!
-//! With `carry`, a table of [`Remembered`] follows.
+//! With `carry`, a table of [`Remembered`] follows. Then come, each as a count and so many: with `deadband`
+//! [`Published`], and for Home Assistant [`Sensor`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -221,7 +222,8 @@ pub enum Below {
 #[derive(Serialize, Deserialize)]
 pub struct Last {
     pub time: i64,
-    /// JSON: an array of source values and a byte 0xff, if there are any; then the kept properties, or `!`.
+    /// JSON: an array of source values and a byte 0xff, if there are any; then the kept properties, or `!`. Further
+    /// properties may follow, each as 0xfe, the length of its key in a byte, the key, and a little-endian double.
     pub about: ByteBuf,
 }
 
@@ -475,4 +477,23 @@ pub enum NewsKind {
     Retained,
     /// The tracks that have no value.
     Absence(Vec<u32>),
+}
+
+/// What `deadband` compares with.
+#[derive(Serialize, Deserialize)]
+pub struct Published {
+    /// A hash of the result's tags.
+    pub series: u64,
+    pub time: i64,
+    /// A bit for each of the plan's own fields that is true.
+    pub marks: u32,
+    /// The bits of a double for each band. Anything but a number is a NaN that holds a hash.
+    pub values: SmallVec<[u64; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sensor {
+    pub topic: String,
+    pub tags: Vec<(String, Json<'static>)>,
+    pub keys: Vec<String>,
 }

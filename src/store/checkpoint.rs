@@ -12,8 +12,9 @@ use super::{
     migration,
     outbox::Outbox,
     redelivery::Redeliveries,
+    routes::Routes,
     section,
-    version::{FIRST_OF_PLACES, FIRST_OF_SNAPSHOTS, FORMAT_VERSION, stored_version},
+    version::{FIRST_OF_PLACES, FIRST_OF_ROUTES, FIRST_OF_SNAPSHOTS, FORMAT_VERSION, stored_version},
 };
 use crate::{
     engine::Engine,
@@ -40,7 +41,8 @@ pub fn save(
             section.put(&engine.stored_clock())?;
             section.put(&engine.stored_limits())?;
             section.put(&engine.plans().map(Aggregate::store).collect::<Vec<_>>())?;
-            section.put(&[&outbox.place])
+            section.put(&outbox.places)?;
+            section.put(&outbox.routes)
         })?;
         bytes += section::write(writer, REDELIVERIES, |section| redeliveries.save(section))?;
         for (index, plan) in engine.plans().enumerate() {
@@ -64,13 +66,14 @@ pub fn open(database: &mut Database, present: &Plan) -> io::Result<Opening> {
     if is_old(database)? {
         return migration::open(database, present);
     }
-    let has_places = database.version()? >= FIRST_OF_PLACES.into();
+    let version = database.version()?;
     section::read(database, head::SECTION, |section| {
         let (head, (first, next), clock, limits) = (section.take()?, section.take()?, section.take()?, section.take()?);
         let aggregates: Vec<snapshot::Aggregate> = section.take_as_json()?;
         let aggregates = aggregates.into_iter().map(|stored| Aggregate::restore(stored).ok()).collect();
-        let places = if has_places { section.take()? } else { Vec::new() };
-        Ok(Opening { head, waiting: first..next, places, clock, limits, aggregates })
+        let places = if version >= FIRST_OF_PLACES.into() { section.take()? } else { Vec::new() };
+        let routes = if version >= FIRST_OF_ROUTES.into() { section.take()? } else { Routes::default() };
+        Ok(Opening { head, waiting: first..next, places: (places, routes), clock, limits, aggregates })
     })
 }
 

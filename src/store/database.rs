@@ -187,9 +187,10 @@ impl Writer<'_> {
         self.execute("INSERT INTO outbox VALUES (?, ?, ?, ?)", params![first, count, bytes, data])
     }
 
-    /// Deletes the batches that do not begin in `kept`.
-    pub fn keep_batches(&self, kept: std::ops::Range<u64>) -> io::Result<()> {
-        self.execute("DELETE FROM outbox WHERE first < ? OR first >= ?", [kept.start as i64, kept.end as i64])
+    /// Those that begin in `range`.
+    pub fn delete_batches(&self, range: std::ops::Range<u64>) -> io::Result<()> {
+        let sql = "DELETE FROM outbox WHERE first >= ? AND first < ?";
+        if range.is_empty() { Ok(()) } else { self.execute(sql, [range.start as i64, range.end as i64]) }
     }
 
     pub fn give_back_space(&self) -> io::Result<()> {

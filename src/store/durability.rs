@@ -50,7 +50,8 @@ impl Store {
             Health::Failing { retry_at, .. } if now.monotonic < *retry_at => return,
             Health::Failing { .. } => return self.checkpoint(now),
         };
-        journal.note_settled(self.outbox.place.next, self.outbox.is_empty(), now.monotonic);
+        let end = self.outbox.next_sequence();
+        journal.note_settled(&mut self.outbox.places, end, now.monotonic);
         if let Err(error) = journal.write(now.monotonic, self.folder.disk()) {
             return self.fail(&error, now);
         }
@@ -133,7 +134,8 @@ impl Store {
         self.work_until_checkpoint = LEAST_WORK.max(bytes * WORK_PER_CHECKPOINT_BYTE);
         self.folder.remove_older_than(self.head.generation, now.wall);
         let file = self.folder.create_journal(self.head.generation)?;
-        Ok(Journal::new(file, self.outbox.place.next, self.outbox.next_sequence()))
+        self.outbox.places.iter_mut().for_each(|place| place.live.noted = place.next);
+        Ok(Journal::new(file, self.outbox.next_sequence()))
     }
 
     pub(super) fn fail(&mut self, error: &io::Error, now: Now) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::place::Place;
+use super::{place::Place, routes::Routes};
 use crate::{
     plan::{Aggregate, Plan},
     snapshot,
@@ -50,7 +50,7 @@ pub struct Opening {
     pub head: Head,
     /// The sequence numbers of the results in the outbox.
     pub waiting: Range<u64>,
-    pub places: Vec<Place>,
+    pub places: (Vec<Place>, Routes),
     pub clock: snapshot::Clock,
     pub limits: snapshot::Limits,
     /// What the state was made under, and the journal is to be replayed under. `None` is one that makes no sense.

@@ -14,6 +14,7 @@ use lz4_flex::frame::{BlockMode, BlockSize, FrameDecoder, FrameEncoder, FrameInf
 
 use super::{
     Disk,
+    place::Place,
     record::{Codec, Record},
 };
 use crate::model::time::Millis;
@@ -33,14 +34,13 @@ pub struct Journal {
     /// Whether an input has been appended and not yet written.
     holds_input: bool,
     unsynced_since: Option<Millis>,
-    settled_before: u64,
     note_settled_at: Millis,
     /// The results before this sequence number would be made again after a power cut.
     pub durable_results: u64,
 }
 
 impl Journal {
-    pub fn new(file: File, settled_before: u64, durable_results: u64) -> Self {
+    pub fn new(file: File, durable_results: u64) -> Self {
         let info = FrameInfo::new().block_size(BlockSize::Max64KB).block_mode(BlockMode::Linked).block_checksums(true);
         Journal {
             file: Arc::new(file),
@@ -50,7 +50,6 @@ impl Journal {
             frame_bytes: 0,
             holds_input: false,
             unsynced_since: None,
-            settled_before,
             note_settled_at: Millis::MIN,
             durable_results,
         }
@@ -70,11 +69,17 @@ impl Journal {
         self.record.len() as u64
     }
 
-    pub fn note_settled(&mut self, before: u64, all: bool, monotonic: Millis) {
-        let is_worth_a_write = all || self.holds_input || monotonic >= self.note_settled_at;
-        if is_worth_a_write && std::mem::replace(&mut self.settled_before, before) != before {
-            self.note_settled_at = monotonic + NOTE_SETTLED_EVERY;
-            self.append(Record::Settled { before, all });
+    /// `end` is the sequence number that the next result will get.
+    pub fn note_settled(&mut self, places: &mut [Place], end: u64, monotonic: Millis) {
+        let is_time = self.holds_input || monotonic >= self.note_settled_at;
+        for place in places.iter_mut().filter(|place| place.live.noted != place.next && (is_time || place.next == end))
+        {
+            (place.live.noted, self.note_settled_at) = (place.next, monotonic + NOTE_SETTLED_EVERY);
+            self.append(Record::Settled {
+                place: place.id,
+                before: place.next,
+                all: place.next == end && !place.has_held(),
+            });
         }
     }
 

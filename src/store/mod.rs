@@ -5,7 +5,7 @@
 //! is durable as soon as the journal is synced, and is itself written only if it has to wait.
 //!
 //! The caller's side of the bargain: call [`Store::commit`] before acknowledging a message, and publish only what
-//! [`Store::next_result`] gives.
+//! [`Queue::result`] gives.
 
 mod checkpoint;
 mod database;
@@ -23,6 +23,8 @@ mod receiving;
 mod record;
 mod recovery;
 mod redelivery;
+mod rerouting;
+mod routes;
 mod section;
 mod sending;
 #[cfg(test)]
@@ -39,9 +41,10 @@ pub use self::{
     durability::Synced,
     folder::OpenError,
     head::new_producer,
-    outbox::Dropped,
     page::Waiting,
+    place::Counts,
     receiving::Fate,
+    sending::Queue,
 };
 use self::{
     database::Database,
@@ -49,6 +52,7 @@ use self::{
     folder::Folder,
     head::Head,
     outbox::Outbox,
+    place::PlaceId,
     record::Record,
     redelivery::{Mark, Redeliveries},
 };
@@ -82,6 +86,7 @@ pub struct Store {
     /// Messages that no aggregate took, since the last record.
     passed_over: u64,
     work_until_checkpoint: u64,
+    wants_sync: bool,
 }
 
 impl Store {
@@ -106,6 +111,7 @@ impl Store {
             Results { outbox: &mut self.outbox, database: &mut self.database, observer: &mut |_, _| (), bytes: 0 };
         self.engine.adopt(&config.plan, &mut sink).iter().for_each(|change| info!("{change}"));
         self.head.adopt(&config.plan);
+        self.reroute(config);
         self.checkpoint(now);
     }
 
@@ -127,14 +133,13 @@ impl Store {
         self.head.stale_filters.retain(|stale| stale != filter);
     }
 
-    /// Tells this state folder's results from those of any other.
-    pub fn producer(&self) -> u64 {
-        self.head.producer
-    }
-
     /// Why the disk takes no writes, if it does not.
     pub fn failure(&self) -> Option<&str> {
         if let Health::Failing { cause, .. } = &self.health { Some(cause) } else { None }
+    }
+
+    fn place_with(&self, id: PlaceId) -> Option<usize> {
+        self.outbox.places.iter().position(|place| place.id == id)
     }
 
     /// For a record that gives no outcome.
@@ -166,8 +171,12 @@ impl Store {
             Record::Confirmed { latest, settles } => self.redeliveries.confirm(latest, settles),
             Record::Unreleased(mark) => self.redeliveries.await_release(mark),
             Record::Released(packet_id) => self.redeliveries.release(packet_id),
-            Record::Settled { before, .. } => self.outbox.pass_to(before),
-            Record::Held(topic, from) => self.outbox.place.set_held(topic, from),
+            Record::Settled { place, before, .. } => {
+                self.place_with(place).into_iter().for_each(|it| self.outbox.pass_to(it, before, &mut self.database))
+            }
+            Record::Held { place, topic, from } => {
+                self.place_with(place).into_iter().for_each(|it| self.outbox.places[it].set_held(topic, from))
+            }
         }
         self.work_until_checkpoint = self.work_until_checkpoint.saturating_sub(work);
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::redelivery::Mark;
+use super::{place::PlaceId, redelivery::Mark};
 use crate::model::{
     message::{Input, Message, Payload, Qos},
     time::{Millis, Now},
@@ -20,8 +20,9 @@ pub enum Record<'a> {
     /// This many packet ids went to messages that no aggregate takes.
     PassedOver(u64),
     SessionLost,
-    /// The results before this sequence number need no sending. `all` says that there were no others.
+    /// A place's results before this sequence number need no sending. `all` says that there were no others.
     Settled {
+        place: PlaceId,
         before: u64,
         all: bool,
     },
@@ -34,13 +35,17 @@ pub enum Record<'a> {
     Unreleased(Mark),
     Released(u16),
     /// The results on a topic wait from this sequence number on, or with `None` no longer.
-    Held(&'a str, Option<u64>),
+    Held {
+        place: PlaceId,
+        topic: &'a str,
+        from: Option<u64>,
+    },
 }
 
 impl Record<'_> {
     /// Losing the others only repeats results, or adds a doubt.
     pub fn is_worth_a_sync(self) -> bool {
-        !matches!(self, Record::Settled { .. } | Record::Confirmed { .. } | Record::Held(..))
+        !matches!(self, Record::Settled { .. } | Record::Confirmed { .. } | Record::Held { .. })
     }
 }
 
@@ -67,6 +72,7 @@ struct Fields<'a> {
     elapsed: Millis,
     /// How much more the wall clock moved.
     drift: Millis,
+    /// Or a place in the outbox.
     packet_id: Option<u16>,
     kind: u8,
     flag: bool,
@@ -88,11 +94,13 @@ impl Codec {
         let fields = match record {
             Record::PassedOver(count) => plain(PASSED_OVER, false, count),
             Record::SessionLost => plain(SESSION_LOST, false, 0),
-            Record::Settled { before, all } => plain(SETTLED, all, before),
+            Record::Settled { place, before, all } => Fields { packet_id: Some(place), ..plain(SETTLED, all, before) },
             Record::Confirmed { latest, settles } => plain(CONFIRMED, settles, latest),
             Record::Unreleased(Mark(mark)) => plain(UNRELEASED, false, mark),
             Record::Released(packet_id) => plain(RELEASED, false, packet_id.into()),
-            Record::Held(topic, from) => Fields { topic, ..plain(HELD, from.is_some(), from.unwrap_or(0)) },
+            Record::Held { place, topic, from } => {
+                Fields { topic, packet_id: Some(place), ..plain(HELD, from.is_some(), from.unwrap_or(0)) }
+            }
             Record::Input { now, input, packet_id } => {
                 let fields = match input {
                     Input::Message(Message { topic, payload, retained, is_doubtful, .. }) => {
@@ -127,6 +135,7 @@ impl Codec {
             let (qos, is_doubtful) = (Qos::of_packet(packet_id), kind == DOUBTFUL_MESSAGE);
             let message =
                 |payload| Input::Message(Message { topic: Some(topic), payload, retained: flag, qos, is_doubtful });
+            let place = packet_id.unwrap_or(0);
             let input = match kind {
                 MESSAGE | DOUBTFUL_MESSAGE => message(Payload::Bytes(payload)),
                 OVERSIZED => message(Payload::TooLarge(number)),
@@ -137,11 +146,11 @@ impl Codec {
                 DOUBT => Input::Doubt(topic),
                 PASSED_OVER => return Some(Record::PassedOver(number)),
                 SESSION_LOST => return Some(Record::SessionLost),
-                SETTLED => return Some(Record::Settled { before: number, all: flag }),
+                SETTLED => return Some(Record::Settled { place, before: number, all: flag }),
                 CONFIRMED => return Some(Record::Confirmed { latest: number, settles: flag }),
                 UNRELEASED => return Some(Record::Unreleased(Mark(number))),
                 RELEASED => return Some(Record::Released(number as u16)),
-                HELD => return Some(Record::Held(topic, flag.then_some(number))),
+                HELD => return Some(Record::Held { place, topic, from: flag.then_some(number) }),
                 _ => return None,
             };
             now = Now { monotonic: now.monotonic + elapsed, wall: now.wall + elapsed + drift };

@@ -7,7 +7,7 @@ use tracing::error;
 
 use super::{
     Disk, Health, OpenError, Store, checkpoint, database::Database, folder::Folder, head::Head, journal,
-    outbox::Outbox, place::Place, record::Record, redelivery::Redeliveries, version::FORMAT_VERSION,
+    outbox::Outbox, place::Counts, record::Record, redelivery::Redeliveries, version::FORMAT_VERSION,
 };
 use crate::{
     config::Config,
@@ -36,7 +36,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     let is_whole = restored.as_ref().is_some_and(|opening| !opening.aggregates.contains(&None));
     let is_old = restored.is_some() && checkpoint::is_old(&mut database).unwrap_or_default();
     let is_current = restored.is_some() && database.version().is_ok_and(|version| version == i64::from(FORMAT_VERSION));
-    let place = restored.as_mut().and_then(|opening| opening.places.pop());
+    let places = restored.as_mut().map(|opening| std::mem::take(&mut opening.places)).unwrap_or_default();
     let (head, waiting, mut engine, clock) = match restored {
         Some(opening) => {
             let engine = Engine::new(&opening.plan(), opening.head.producer);
@@ -56,7 +56,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
     engine.steps_cut_windows = is_old;
     let mut store = Store {
         settings: config.storage.clone(),
-        outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, place, &batches),
+        outbox: Outbox::new(config.storage.max_outbox_bytes, waiting, places, &batches),
         folder,
         database,
         head,
@@ -65,6 +65,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         health: Health::Failing { retry_at: Millis::MIN, remind_at: Millis::MIN, cause: String::new() },
         passed_over: 0,
         work_until_checkpoint: 0,
+        wants_sync: false,
     };
     // An earlier release may have made other results of the same journal.
     let is_exact = has_checkpoint && read_sections(&mut store) && is_whole && is_current;
@@ -86,8 +87,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         store.engine.discard_until(wall);
     }
     // Whatever the replay dropped was counted by the last process.
-    store.outbox.take_dropped();
-    store.outbox.place.held_results = None;
+    store.outbox.places.iter_mut().for_each(|place| place.live.counts = Counts::default());
     store.outbox.trim();
     Ok(store)
 }
@@ -140,11 +140,12 @@ impl Replay {
         let unobserved = &mut |_, _| ();
         match record {
             // Sequence numbers mean nothing now, but it still holds that all so far was delivered.
-            Record::Settled { all: true, .. } if !self.is_exact => {
-                store.outbox.place = Place::at(store.outbox.next_sequence());
+            Record::Settled { place, all: true, .. } if !self.is_exact => {
+                let end = store.outbox.next_sequence();
+                store.place_with(place).into_iter().for_each(|place| store.outbox.places[place].start_at(end));
                 store.outbox.trim();
             }
-            Record::Settled { .. } | Record::Held(..) if !self.is_exact => {}
+            Record::Settled { .. } | Record::Held { .. } if !self.is_exact => {}
             // What was lost counts as downtime, which marks the windows around it as partial.
             Record::Input { now, .. } if std::mem::take(&mut self.after_gap) => {
                 store.handle(now, Input::Started, unobserved);

@@ -7,11 +7,13 @@ use std::{
 };
 
 /// Covers the database and the journal that follows it.
-pub const FORMAT_VERSION: u32 = 9;
+pub const FORMAT_VERSION: u32 = 10;
 /// The first with the types of `snapshot`.
 pub const FIRST_OF_SNAPSHOTS: u32 = 5;
 /// The first with held topics, and with what the broker has confirmed.
 pub const FIRST_OF_PLACES: u32 = 9;
+/// The first with several destinations.
+pub const FIRST_OF_ROUTES: u32 = 10;
 pub const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Wndr");
 
 /// Reads the header without SQLite, which might repair, and so change, the file of a newer version.

@@ -9,6 +9,8 @@ mod cases;
 mod clocks;
 mod collectd;
 mod credentials;
+mod databases;
+mod destinations;
 mod discover;
 mod disk;
 mod edits;

@@ -14,22 +14,27 @@ pub fn of_config() -> Value {
         "type": "object",
         "additionalProperties": false,
         "properties": {
-            "mqtt": { "$ref": "#/definitions/broker" },
-            "uplink": { "$ref": "#/definitions/broker" },
-            "service": table("## `[service]`"),
+            "mqtt": table("## `[mqtt]`", &[]),
+            "uplink": table("## `[uplink]`", &["## `[mqtt]`"]),
+            "http": one_or_more(json!({ "$ref": "#/definitions/http" })),
+            "home_assistant": table("## `[home_assistant]`", &[]),
+            "service": table("## `[service]`", &[]),
             "aggregate": one_or_more(json!({ "$ref": "#/definitions/aggregate" })),
         },
-        "definitions": { "broker": table("## `[mqtt]`"), "aggregate": table("## `[[aggregate]]`") },
+        "definitions": { "http": table("## `[[http]]`", &[]), "aggregate": table("## `[[aggregate]]`", &[]) },
     })
 }
 
-fn table(heading: &str) -> Value {
-    let section = REFERENCE.split_once(heading).unwrap().1.split("\n## ").next().unwrap();
+/// It has the settings under `heading`, and those under the `others`.
+fn table(heading: &str, others: &[&str]) -> Value {
+    let section = |heading: &&str| REFERENCE.split_once(heading).unwrap().1.split("\n## ").next().unwrap();
+    let section: &str = &others.iter().chain([&heading]).map(section).collect::<String>();
     let row = Regex::new(r"(?m)^\| `(\w+)` \| (.+?) \|(.*)\|$").unwrap();
     let link = Regex::new(r"\[([^\[\]]*)\]\(.*?\)").unwrap();
     let mut properties = Map::new();
     for (_, [key, default, meaning]) in row.captures_iter(section).map(|row| row.extract()) {
-        let mut setting = type_of(key);
+        let is_body = key == "format" && heading.contains("http");
+        let mut setting = if is_body { word(&["influx", "json"]) } else { type_of(key) };
         if !meaning.trim().is_empty() {
             setting["description"] = link.replace_all(meaning.trim(), "$1").into();
         }
@@ -54,8 +59,9 @@ fn type_of(key: &str) -> Value {
         }
         "max_rate" | "max_increase" | "counter_wraps" => json!({ "type": ["number", "string"] }),
         "match" | "delete_when" | "start_when" | "end_when" => json!({ "type": ["string", "object"] }),
-        "decompress" => word(&["gzip", "off"]),
-        "value_map" | "calculate" | "derive" | "derive_result" | "layout" | "shifts" => json!({ "type": "object" }),
+        "decompress" | "compress" => word(&["gzip", "off"]),
+        "value_map" | "calculate" | "derive" | "derive_result" | "layout" | "shifts" | "headers" | "labels"
+        | "deadband" => json!({ "type": "object" }),
         "keep_properties" => json!({ "anyOf": [{ "type": "boolean" }, texts()] }),
         "nest" => one_or_more(json!({
             "type": "object",
@@ -73,7 +79,7 @@ fn type_of(key: &str) -> Value {
 }
 
 const TEXTS: &str = "publish_when pivot pattern unit start_after end_after end_on_change max_gap start_when_silent \
-    revise_for ignore_repeats day_starts week_starts year_starts
+    batch_every batch_topic timeout prefix heartbeat revise_for ignore_repeats day_starts week_starts year_starts
     url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
     target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after";

@@ -3,6 +3,7 @@
 mod capture;
 mod lines;
 mod printer;
+mod view;
 
 use std::{
     fs::{self, File},
@@ -13,7 +14,7 @@ use std::{
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use self::{lines::Lines, printer::Printer};
+use self::{lines::Lines, printer::Printer, view::View};
 use super::{ConfigFile, Failure, report};
 use crate::{
     config::{Config, Loading, Monitoring},
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// Read what `mosquitto_sub -F %j` prints, with its times and topics, instead of one payload per line
     #[arg(long)]
     capture: bool,
+    /// Print what this destination would be sent, before compression
+    #[arg(long, value_name = "NAME")]
+    to: Option<String>,
     /// The file to read [default: standard input]
     input: Option<PathBuf>,
 }
@@ -44,6 +48,7 @@ pub struct Arguments {
 pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
     let config = arguments.file.load(Loading { offline: true, broker: None })?;
     let plan = &config.plan;
+    let view = View::of(&config, arguments.to.as_deref()).map_err(Failure::Usage)?;
     let path = arguments.input.as_ref().filter(|path| path.as_os_str() != "-");
     let unreadable = |error: io::Error| {
         let name = path.map_or("standard input".into(), |path| path.display().to_string());
@@ -58,7 +63,7 @@ pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
     // In a capture, one byte of payload may be escaped as six, and the topic comes on top.
     let longest = if arguments.capture { plan.max_payload_bytes * 6 + 512 * 1024 } else { plan.max_payload_bytes + 8 };
     let mut lines = Lines::new(input, longest);
-    let mut replay = Replay::new(&config, arguments.capture, progress);
+    let mut replay = Replay::new(&config, Printer::new(plan, arguments.capture, view, progress));
     while let Some(line) = lines.next().map_err(unreadable)? {
         replay.take(line);
         // Whoever pipes live input in should see each result before the next line comes.
@@ -86,12 +91,12 @@ struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    fn new(config: &'a Config, capture: bool, progress: ProgressBar) -> Self {
+    fn new(config: &'a Config, printer: Printer<'a>) -> Self {
         let plan = &config.plan;
         Replay {
             engine: Engine::for_replay(plan, new_producer()),
             monitoring: &config.monitoring,
-            printer: Printer::new(plan, capture, progress),
+            printer,
             clock: None,
         }
     }

@@ -7,7 +7,7 @@ use std::{
 
 use indicatif::ProgressBar;
 
-use super::capture;
+use super::{capture, view::View};
 use crate::{
     cli::{Failure, report},
     engine::Sink,
@@ -25,6 +25,7 @@ pub struct Printer<'a> {
     plan: &'a Plan,
     progress: ProgressBar,
     pub capture: bool,
+    view: View,
     out: BufWriter<StdoutLock<'static>>,
     payload: Vec<u8>,
     written: io::Result<()>,
@@ -38,11 +39,12 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(plan: &'a Plan, capture: bool, progress: ProgressBar) -> Self {
+    pub fn new(plan: &'a Plan, capture: bool, view: View, progress: ProgressBar) -> Self {
         Printer {
             plan,
             progress,
             capture,
+            view,
             out: BufWriter::with_capacity(64 * 1024, io::stdout().lock()),
             payload: Vec::new(),
             written: Ok(()),
@@ -98,7 +100,12 @@ impl<'a> Printer<'a> {
 
 impl Sink for Printer<'_> {
     fn result(&mut self, result: Finding<'_>) {
-        if self.written.is_ok() {
+        if self.written.is_err() || !self.view.takes(result) {
+            return;
+        }
+        if let Some(batch) = self.view.pack(result) {
+            self.written = self.out.write_all(&batch);
+        } else {
             let result = result.render(&mut self.payload);
             let written =
                 if self.capture { capture::write(&mut self.out, result) } else { self.out.write_all(result.payload) };

@@ -16,8 +16,9 @@ use super::{
     cells::{shortened, sparkline, spelt},
 };
 use crate::{
+    cli::status::destination_line,
     model::text::{Quoted, counted, excerpt},
-    monitor::{Rejections, Status},
+    monitor::{Destination, Rejections, Status},
 };
 
 const NUMBER_WIDTH: usize = 8;
@@ -145,6 +146,13 @@ impl Screen {
         match &self.status {
             Err(problem) => notes.push(format!("rejections are unknown: {problem}")),
             Ok(status) => {
+                let is_shown = |it: &&Destination| status.destinations.len() > 1 || it.is_failing;
+                let each = status.destinations.iter().filter(is_shown).map(|it| {
+                    let error =
+                        it.last_error.iter().filter(|_| it.is_failing).map(|error| format!(" ({})", error.message));
+                    format!("{}: {}{}", Quoted(&it.name), destination_line(it), String::from_iter(error))
+                });
+                notes.extend(Some(each.collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty()));
                 let mut all: Vec<_> = status.aggregates.iter().flat_map(|aggregate| &aggregate.rejections).collect();
                 all.sort_by(|a, b| b.latest.time.cmp(&a.latest.time));
                 notes.extend(status.advice.iter().filter(|_| all.is_empty() && self.board.rows.is_empty()).cloned());

@@ -56,7 +56,10 @@ impl Switches {
 
     pub fn read<'i>(self, inputs: &'i [Input<'_>]) -> Outcomes<&'i str> {
         let at = |position: Option<usize>| inputs[position?].get();
-        Outcomes { passes: at(self.passes).map(|it| *it == Json::Bool(true)), key: at(self.key).and_then(Json::as_str) }
+        Outcomes {
+            passes: at(self.passes).map(|it| matches!(it, Json::Bool(true))),
+            key: at(self.key).and_then(Json::as_str),
+        }
     }
 
     /// `None` until enough is known.

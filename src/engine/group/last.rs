@@ -1,7 +1,7 @@
 //! What a result says about its window's last message. It stays text until the window closes, which makes it small to
 //! hold and quick to replace.
 
-use std::io;
+use std::{borrow::Cow, io};
 
 use crate::{
     engine::budget::Budget,
@@ -17,9 +17,27 @@ const LEFT_OUT: &[u8] = b"!";
 /// Ends the source values, where they come before the kept properties. It never occurs in UTF-8.
 const AFTER_SOURCES: u8 = 0xff;
 
+/// Goes before each number that follows the kept text: the length of its key, the key, and a little-endian double.
+/// Spelling them for each message would double its cost. It never occurs in UTF-8 either.
+const BEFORE_NUMBER: u8 = 0xfe;
+const LONGEST_NUMBER: usize = 2 + 0xff + 8;
+
+type Entry<'a> = (Cow<'a, str>, Json<'a>);
+
+/// Whether these properties can follow a message's text. A number is then spelt as a formula's is.
+pub fn can_append(gained: &[Entry<'_>]) -> bool {
+    gained.iter().all(|(key, value)| key.len() <= 0xff && value.as_f64().is_some_and(|it| Json::simplest(it) == *value))
+}
+
 /// Writes into `about` the values of a composite source, as an array, and the properties to keep. `text` parses to
-/// `message`.
-pub fn describe(sources: Option<Json<'_>>, keep: &Keep, message: &Json<'_>, text: Option<&str>, about: &mut Vec<u8>) {
+/// `message`, without so many properties at its end.
+pub fn describe(
+    sources: Option<Json<'_>>,
+    keep: &Keep,
+    message: &Json<'_>,
+    text: Option<(&str, usize)>,
+    about: &mut Vec<u8>,
+) {
     about.clear();
     if let Some(sources) = sources {
         sources.write(about);
@@ -28,7 +46,15 @@ pub fn describe(sources: Option<Json<'_>>, keep: &Keep, message: &Json<'_>, text
     let start = about.len();
     match (keep, text) {
         (Keep::Nothing, _) => {}
-        (Keep::Everything, Some(text)) if text.len() <= MAX_KEPT_BYTES => about.extend_from_slice(text.as_bytes()),
+        (Keep::Everything, Some((text, gained))) if text.len() + LONGEST_NUMBER * gained <= MAX_KEPT_BYTES => {
+            about.extend_from_slice(text.as_bytes());
+            let entries = message.entries().unwrap_or_default();
+            for (key, value) in &entries[entries.len() - gained..] {
+                about.extend([BEFORE_NUMBER, key.len() as u8]);
+                about.extend_from_slice(key.as_bytes());
+                about.extend(value.as_f64().unwrap_or_default().to_le_bytes());
+            }
+        }
         (Keep::Everything, _) => message.write(about),
         (Keep::Only(paths), _) => path::pick(message, paths).write(about),
     }
@@ -109,7 +135,18 @@ impl Last {
 
     /// The kept properties, as an object.
     pub fn kept(&self) -> Json<'_> {
-        Some(split(&self.about).1).filter(|kept| kept.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object)
+        let kept = split(&self.about).1;
+        let (text, mut numbers) =
+            kept.split_at(kept.iter().position(|&byte| byte == BEFORE_NUMBER).unwrap_or(kept.len()));
+        let mut kept = Some(text).filter(|text| text.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object);
+        while let [_, length, rest @ ..] = numbers
+            && let Some((key, rest)) = rest.split_at_checked(usize::from(*length))
+            && let Some((number, rest)) = rest.split_first_chunk()
+        {
+            kept.set(String::from_utf8_lossy(key), Json::simplest(f64::from_le_bytes(*number)));
+            numbers = rest;
+        }
+        kept
     }
 
     pub fn group_id(&self) -> Json<'_> {

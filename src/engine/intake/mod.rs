@@ -187,7 +187,14 @@ impl<'a> Intake<'a> {
             return self.take_complete(message);
         }
         match self.enriched(message) {
-            Ok(json) => self.take_complete(Document { json: &json, text: None, ..message }),
+            Ok(json) => {
+                // If each has made a new property, then none has changed an old one.
+                let gained =
+                    json.entries().and_then(|all| all.get(message.json.breadth() as usize..)).unwrap_or_default();
+                let is_added = gained.len() == self.context.plan.reading.gains() && last::can_append(gained);
+                let text = message.text.filter(|_| is_added).map(|(text, _)| (text, gained.len()));
+                self.take_complete(Document { json: &json, text, ..message })
+            }
             Err(rejection) => self.report(rejection.into(), message.json.weight()),
         }
     }

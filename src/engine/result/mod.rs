@@ -40,6 +40,8 @@ pub struct Span {
     pub partial: bool,
     /// The window goes on.
     pub is_open: bool,
+    /// As well, and this is not the start of an episode.
+    pub is_progress: bool,
     /// What ended an episode.
     pub ending: Option<Ending>,
     /// When it was cut short, if it was.
@@ -50,7 +52,7 @@ pub struct Span {
 
 impl Span {
     pub fn new(start: Timestamp, end: Timestamp, partial: bool) -> Self {
-        Span { start, end, partial, is_open: false, ending: None, cut_at: None, lead: 0 }
+        Span { start, end, partial, is_open: false, is_progress: false, ending: None, cut_at: None, lead: 0 }
     }
 
     pub fn elapsed(&self) -> Millis {
@@ -215,7 +217,7 @@ impl<'a> Shaper<'a> {
             .own_fields()
             .filter(|field| field.role == own::Role::Mark)
             .for_each(|mark| drop(row.remove(mark.key)));
-        self.name_period(&mut row);
+        self.label(&mut row);
         self.stamp(&mut row, false, truncated);
         let Some(target) = &self.plan.output.target else { return row };
         let mut result = Json::object();
@@ -326,18 +328,19 @@ impl<'a> Shaper<'a> {
         if let Some(field) = row.key.field() {
             identity.set(own::FIELD, Json::text(field));
         }
-        self.name_period(&mut identity);
+        self.label(&mut identity);
         identity
     }
 
-    fn name_period<'r>(&'r self, result: &mut Json<'r>) {
+    fn label<'r>(&'r self, result: &mut Json<'r>) {
+        self.plan.output.labels.iter().for_each(|(key, value)| result.set(key.as_str(), value.borrowed()));
         for (key, name) in [(own::PERIOD, self.period), (own::SHIFT, self.shift.as_deref())] {
             name.into_iter().for_each(|name| result.set(key, Json::text(name)));
         }
     }
 
     fn stamp_nest<'r>(&'r self, message: &mut Json<'r>) {
-        self.name_period(message);
+        self.label(message);
         message.set(own::TIMESTAMP, Json::text(&self.timestamp));
     }
 

@@ -8,7 +8,12 @@ use crate::{
         context::{Context, Passed},
         group::Key,
     },
-    model::{json::Json, message::Finding, path, template::Template},
+    model::{
+        json::Json,
+        message::{Finding, Kind},
+        path,
+        template::Template,
+    },
     plan::{Output, own},
 };
 
@@ -16,14 +21,27 @@ impl Shaper<'_> {
     /// `key` is that of its group, if it has just one.
     pub fn publish(&self, body: &Json<'_>, template: &Template, key: Option<&Key>, context: &mut Context<'_>) {
         let (plan, output, time) = (self.plan, &self.plan.output, self.span.end);
-        if output.is_published() {
+        if output.is_published() && context.outgoing.lets_pass(plan, body, (time, self.is_revising), context.budget) {
             let (group, field) = (key.map(Key::name), key.and_then(Key::field));
             let topic = topic(template, output, body, group);
             let shortened = (!output.omit.is_empty()).then(|| without_omitted(body, output));
-            let body = shortened.as_ref().unwrap_or(body);
-            let result = Finding { group, field, time, body, topic: &topic, qos: output.qos, retain: output.retain };
+            let result = Finding {
+                aggregate: &plan.name,
+                kind: if self.span.is_progress { Kind::Progress } else { Kind::Result },
+                group,
+                field,
+                time,
+                body: shortened.as_ref().unwrap_or(body),
+                whole: shortened.as_ref().map(|_| body),
+                topic: &topic,
+                qos: output.qos,
+                retain: output.retain,
+            };
             if output.may_return && plan.route.takes(&topic) {
                 context.echoes.expect(&topic, result.render(&mut Vec::new()).payload, time);
+            }
+            if let Some((form, sensors)) = context.outgoing.form.as_ref().zip(context.outgoing.sensors.as_mut()) {
+                sensors.notice(plan, form, result, context.sink);
             }
             context.sink.result(result);
         }

@@ -9,6 +9,7 @@ mod episodes;
 mod limits;
 mod meters;
 mod odd_input;
+mod outgoing;
 mod periods;
 mod queries;
 mod revisions;

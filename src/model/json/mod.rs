@@ -97,8 +97,13 @@ impl<'a> Json<'a> {
     }
 
     /// A copy that borrows all its text from this one.
+    #[inline]
     pub fn borrowed(&self) -> Json<'_> {
-        self.map_text(&Cow::Borrowed)
+        match self {
+            Json::Number(number) => Json::Number(number.clone()),
+            Json::Text(text) => Json::Text(Cow::Borrowed(text)),
+            _ => self.map_text(&Cow::Borrowed),
+        }
     }
 
     fn map_text<'s, 'o>(&'s self, copy: &impl Fn(&'s str) -> Cow<'o, str>) -> Json<'o> {
@@ -150,9 +155,10 @@ impl<'a> Json<'a> {
     }
 
     /// The value under one key of an object.
+    #[inline]
     pub fn member(&self, key: &str) -> Option<&Json<'a>> {
         let Json::Object(entries) = self else { return None };
-        entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        entries.iter().find(|(name, _)| is_same_key(name, key)).map(|(_, value)| value)
     }
 
     /// The value that `keys` lead to through objects.
@@ -167,7 +173,7 @@ impl<'a> Json<'a> {
         }
         let Json::Object(entries) = self else { unreachable!("it was just made an object") };
         let key = key.into();
-        let index = entries.iter().position(|(name, _)| *name == key).unwrap_or_else(|| {
+        let index = entries.iter().position(|(name, _)| is_same_key(name, &key)).unwrap_or_else(|| {
             entries.push((key, Json::Null));
             entries.len() - 1
         });
@@ -204,6 +210,12 @@ impl<'a> Json<'a> {
     pub fn write(&self, out: &mut Vec<u8>) {
         serde_json::to_writer(out, self).expect("keys are text, and a Vec takes every write");
     }
+}
+
+/// Keys are short, so a call of `memcmp` would cost more than this.
+#[inline]
+fn is_same_key(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
 }
 
 impl fmt::Display for Json<'_> {

@@ -35,7 +35,7 @@ pub fn open(database: &mut Database, present: &Plan) -> io::Result<Opening> {
     Ok(Opening {
         head: Head { generation, producer, filters, stale_filters },
         waiting: first..next,
-        places: Vec::new(),
+        places: Default::default(),
         clock: snapshot::Clock { last, time, behind: 0 },
         limits: snapshot::Limits { max_payload_bytes, max_memory_bytes },
         aggregates,

@@ -51,6 +51,9 @@ pub struct Redeliveries {
 #[derive(Default, Serialize, Deserialize)]
 struct Standing {
     has_session: bool,
+    /// The broker has been seen to flag what it resends.
+    #[serde(default)]
+    sets_dup: bool,
     /// For so many of the latest marks, the broker is not known to have had the acknowledgement.
     unconfirmed: u64,
     /// So many may still come again with the DUP flag.
@@ -162,6 +165,7 @@ impl Redeliveries {
         let mut verdict = by_id.unwrap_or_else(|| self.by_content(mark, has_dup, is_early));
         let own = &mut self.resumption;
         own.has_had_dup |= has_dup;
+        self.standing.sets_dup |= has_dup;
         own.resends_left = if verdict == Verdict::NEW { 0 } else { own.resends_left.saturating_sub(1) };
         own.resends_until = monotonic + RESENDING_PAUSE;
         verdict.is_sure &= verdict.is_repeat || !(is_first && self.has_gone_back(mark));
@@ -216,8 +220,8 @@ impl Redeliveries {
     fn by_content(&mut self, mark: Mark, has_dup: bool, is_early: bool) -> Verdict {
         let suspects = match (has_dup, is_early) {
             (true, _) => self.standing.unsettled,
-            (false, true) => self.standing.unconfirmed,
-            (false, false) => return Verdict::NEW,
+            (false, true) if !self.standing.sets_dup => self.standing.unconfirmed,
+            (false, _) => return Verdict::NEW,
         };
         let twin =
             self.marks.with_id_of(mark).filter(|&(position, is_same)| is_same && self.is_among(suspects, position));

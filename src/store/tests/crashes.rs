@@ -91,7 +91,7 @@ impl Simulation {
         self.gateway.sync(store, self.random.bool());
         self.crashed().is_none().then_some(())?;
         if let Some(last) = self.gateway.publish(store, self.random.usize(..60)) {
-            store.settle(last.saturating_sub(self.random.u64(..3)));
+            store.queue("mqtt").pass_to(last.saturating_sub(self.random.u64(..3)) + 1);
         }
         Some(())
     }

@@ -85,7 +85,7 @@ fn a_damaged_batch_of_results_is_counted_and_passed_over() {
     gateway
         .sql("UPDATE outbox SET data = x'00' WHERE first = (SELECT first FROM outbox ORDER BY first LIMIT 1 OFFSET 3)");
     let mut store = gateway.start();
-    let (delivered, damaged) = (gateway.deliver(&mut store).len() as u64, store.take_dropped().damaged);
+    let (delivered, damaged) = (gateway.deliver(&mut store).len() as u64, store.queue("mqtt").counts().damaged);
     assert!((1..5).contains(&damaged));
     assert_eq!((delivered + damaged, gateway.set_aside()), (50, 1));
 }

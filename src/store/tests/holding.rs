@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::{Gateway, restarts::EACH_SAMPLE};
+use super::{Gateway, next_result, restarts::EACH_SAMPLE};
 use crate::store::Store;
 
 const RESULTS: u32 = 600;
@@ -14,33 +14,33 @@ struct Line {
     cursor: u64,
     /// The sequence numbers that the broker has taken, each with its topic.
     taken: Vec<(u64, String)>,
-    delivered: u64,
 }
 
 impl Line {
     fn exchange(&mut self, gateway: &Gateway, store: &mut Store, most: usize) {
         gateway.sync(store, true);
-        let mut in_flight = Vec::new();
+        let (mut in_flight, mut queue) = (Vec::new(), store.queue("mqtt"));
         while in_flight.len() < most
-            && let Some(waiting) = store.next_result(&mut self.cursor, gateway.now)
+            && let Some(waiting) = next_result(&mut queue, &mut self.cursor, gateway.now)
         {
             in_flight.push((waiting.sequence, waiting.result.topic.to_owned()));
             self.cursor = waiting.sequence + 1;
         }
         for (sequence, topic) in in_flight {
             if self.forbidden.contains(&topic) {
-                assert!(store.hold(sequence));
+                assert!(queue.hold(sequence));
             } else {
-                self.delivered += u64::from(store.settle(sequence));
+                queue.settle(sequence, true);
                 self.taken.push((sequence, topic));
             }
         }
-        store.pass_held(self.cursor);
-        let topics: Vec<_> = store.held_topics().map(|(topic, _)| topic.to_owned()).collect();
-        if let Some(topic) = topics.into_iter().find(|topic| !store.is_sweeping() && !self.forbidden.contains(topic))
-            && let Some(sequence) = store.first_held(&topic)
+        queue.pass_to(self.cursor);
+        let topics: Vec<_> = queue.held_topics().map(|(topic, _)| topic.to_owned()).collect();
+        if let Some(topic) = topics.into_iter().find(|topic| !queue.is_sweeping() && !self.forbidden.contains(topic))
+            && let Some(sequence) = queue.first_held(&topic)
         {
-            (self.cursor, self.delivered) = (0, self.delivered + u64::from(store.mend(sequence, &topic)));
+            queue.mend(sequence, &topic, true);
+            self.cursor = 0;
             self.taken.push((sequence, topic));
         }
         store.commit(gateway.now);
@@ -53,8 +53,7 @@ fn each_result_is_delivered_in_its_topics_order_or_counted_as_dropped() {
         let (has_kills, size) = (seed % 2 == 0, if seed % 4 == 1 { "16 KiB" } else { "1 MiB" });
         let gateway = Gateway::new(&format!("[service]\nmax_outbox = '{size}'\n{EACH_SAMPLE}"));
         let (mut store, mut random) = (gateway.start(), Rng::with_seed(seed));
-        let (mut line, mut dropped) =
-            (Line { forbidden: BTreeSet::new(), cursor: 0, taken: Vec::new(), delivered: 0 }, 0);
+        let (mut line, mut dropped) = (Line { forbidden: BTreeSet::new(), cursor: 0, taken: Vec::new() }, 0);
         for value in 0..RESULTS {
             gateway.send(&mut store, &random.u8(..5).to_string(), value);
             match random.u8(..100) {
@@ -67,12 +66,20 @@ fn each_result_is_delivered_in_its_topics_order_or_counted_as_dropped() {
                 5..30 => line.exchange(&gateway, &mut store, random.usize(1..10)),
                 _ => {}
             }
-            dropped += store.take_dropped().for_room;
-            assert!(has_kills || line.delivered + dropped + store.results_waiting() == u64::from(value) + 1, "{seed}");
+            let counts = *store.queue("mqtt").counts();
+            dropped = counts.overflowed;
+            assert!(
+                has_kills || counts.delivered + dropped + store.queue("mqtt").waiting() == u64::from(value) + 1,
+                "{seed}"
+            );
         }
         line.forbidden.clear();
         (0..10).for_each(|_| line.exchange(&gateway, &mut store, usize::MAX));
-        assert_eq!((store.results_waiting(), store.outbox_bytes(), dropped > 0), (0, 0, size == "16 KiB"), "{seed}");
+        assert_eq!(
+            (store.queue("mqtt").waiting(), store.outbox_bytes(), dropped > 0),
+            (0, 0, size == "16 KiB"),
+            "{seed}"
+        );
         let mut seen = BTreeSet::new();
         line.taken.retain(|(sequence, _)| seen.insert(*sequence) || !has_kills);
         assert_eq!(line.taken.len() as u64 + dropped, u64::from(RESULTS), "{seed}");

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod damage;
+mod destinations;
 mod failing_disk;
 mod formats;
 mod holding;
@@ -18,7 +19,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use self::failing_disk::FailingDisk;
-use super::{OpenError, Store};
+use super::{OpenError, Queue, Store, Waiting};
 use crate::{
     config::Config,
     engine::tests::EIGHT,
@@ -68,10 +69,14 @@ impl Gateway {
         files
     }
 
-    fn open(&self) -> Result<Store, OpenError> {
+    fn parsed(&self) -> Config {
         let mut config = Config::parse(&self.config, Path::new("test.toml")).unwrap();
         config.storage.state_dir = self.folder.path().into();
-        Store::open(&config, self.disk.clone(), self.now)
+        config
+    }
+
+    fn open(&self) -> Result<Store, OpenError> {
+        Store::open(&self.parsed(), self.disk.clone(), self.now)
     }
 
     /// Dropping the store is a kill.
@@ -104,8 +109,9 @@ impl Gateway {
     /// Publishes up to `most` of the waiting results. Returns the sequence number of the last.
     fn publish(&mut self, store: &mut Store, most: usize) -> Option<u64> {
         let mut last = None;
+        let mut queue = store.queue("mqtt");
         for _ in 0..most {
-            let Some(waiting) = store.next_result(&mut last.map_or(0, |last| last + 1), self.now) else { break };
+            let Some(waiting) = next_result(&mut queue, &mut last.map_or(0, |last| last + 1), self.now) else { break };
             let payload = String::from_utf8(waiting.result.payload.into()).unwrap();
             self.published.push((waiting.sequence, waiting.result.topic.into(), payload));
             last = Some(waiting.sequence);
@@ -118,7 +124,7 @@ impl Gateway {
         let before = self.published.len();
         self.sync(store, true);
         if let Some(last) = self.publish(store, usize::MAX) {
-            store.settle(last);
+            store.queue("mqtt").pass_to(last + 1);
         }
         store.commit(self.now);
         self.published[before..].iter().map(|(_, _, payload)| serde_json::from_str(payload).unwrap()).collect()
@@ -132,4 +138,9 @@ impl Gateway {
             .map(|r| format!("{} {}{}", r["name"].as_str().unwrap(), r["count"], mark(r)))
             .collect()
     }
+}
+
+fn next_result<'q>(queue: &'q mut Queue<'_>, cursor: &mut u64, now: Now) -> Option<Waiting<'q>> {
+    queue.seek(cursor);
+    queue.result(*cursor, now)
 }

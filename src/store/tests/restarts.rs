@@ -3,7 +3,7 @@
 use super::{Gateway, message};
 use crate::{
     model::time::{MINUTE, SECOND},
-    store::{Dropped, OpenError, Store},
+    store::{OpenError, Store},
 };
 
 pub const EACH_SAMPLE: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 1";
@@ -87,7 +87,7 @@ fn a_result_waits_for_a_sync_and_other_input_for_sync_interval() {
     let mut gateway = Gateway::new(EACH_SAMPLE);
     let mut store = gateway.start();
     gateway.send(&mut store, "a", 1);
-    assert!(store.next_result(&mut 0, gateway.now).is_none());
+    assert!(store.queue("mqtt").result(0, gateway.now).is_none());
     assert!((4 * SECOND..=5 * SECOND).contains(&(store.deadline().unwrap() - gateway.now.monotonic)));
     assert_eq!(gateway.counts(&mut store), ["a 1"]);
     let files = gateway.files();
@@ -102,7 +102,7 @@ fn a_full_outbox_drops_its_oldest_and_counts_them() {
     let mut gateway = Gateway::new(&format!("[service]\nmax_outbox = '32 KiB'\n{EACH_SAMPLE}"));
     let mut store = gateway.start();
     (0..1000).for_each(|value| gateway.send(&mut store, "a", value));
-    let Dropped { for_room, damaged: 0 } = store.take_dropped() else { panic!("nothing is damaged") };
+    let for_room = store.queue("mqtt").counts().overflowed;
     drop(store);
     let values: Vec<_> =
         gateway.deliver(&mut gateway.start()).iter().map(|result| result["value"].as_u64().unwrap()).collect();

@@ -3,6 +3,7 @@
 mod certificates;
 mod client;
 mod clock;
+pub mod http;
 mod mosquitto;
 mod offline;
 mod process;

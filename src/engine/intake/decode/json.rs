@@ -63,7 +63,7 @@ impl Parsed<'_> {
 /// The messages in a payload that stands for `json`. `text` parses to it.
 pub fn messages(json: &Json<'_>, text: Option<&str>, visit: Visit<'_>) -> ControlFlow<()> {
     match json {
-        Json::Object(_) => visit(Ok(Document { text, ..Document::new(json) })),
+        Json::Object(_) => visit(Ok(Document { text: text.map(|text| (text, 0)), ..Document::new(json) })),
         Json::Array(items) if items.is_empty() => visit(Err(Outcome::Ignored(Ignored::Empty))),
         Json::Array(items) => items.iter().try_for_each(|item| as_message(item, visit)),
         scalar => as_message(scalar, &mut |message| visit(message.map(|it| Document { is_bare: true, ..it }))),

@@ -33,8 +33,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Document<'a> {
     pub json: &'a Json<'a>,
-    /// Text that parses to `json`, where the payload is just that.
-    pub text: Option<&'a str>,
+    /// Text that parses to `json`, where the payload is just that, but for so many numbers that it has gained at its end.
+    pub text: Option<(&'a str, usize)>,
     /// The payload was just its `value`.
     pub is_bare: bool,
     /// It is no message, and says only that its `value` has ended.

@@ -179,10 +179,10 @@ impl Turn<'_, '_> {
 
     /// Publishes it as open.
     fn show(&mut self, time: Timestamp) {
-        let Some(episode) = &mut self.group.state.episode else { return };
-        episode.show_until(time);
+        let Some(episode) = &self.group.state.episode else { return };
         let (span, cell) = ((episode.start, time), episode.cell_at(time, &self.group.tracks, self.context));
         self.publish(span, None, &cell, None);
+        self.group.state.episode.iter_mut().for_each(|episode| episode.show_until(time));
     }
 
     fn publish(
@@ -195,7 +195,13 @@ impl Turn<'_, '_> {
         let watch = &self.group.state;
         let is_cut = matches!(ending, Some(Ending::Forgotten | Ending::Edit));
         let partial = is_cut || self.scene.is_partial(start, end, watch.lag);
-        let span = Span { is_open: ending.is_none(), ending, ..Span::new(start - watch.anchor.skipped, end, partial) };
+        let is_progress = watch.episode.as_ref().is_some_and(|episode| episode.shown_until().is_some());
+        let span = Span {
+            is_open: ending.is_none(),
+            is_progress,
+            ending,
+            ..Span::new(start - watch.anchor.skipped, end, partial)
+        };
         Shaper::new(span, self.context)
             .take(Row::new(&self.group.key, cell, last.unwrap_or(&watch.last)), self.context);
     }

@@ -192,7 +192,8 @@ impl Lane {
     pub(super) fn span(&self, Bounds { start, end, window_end, .. }: Bounds, timeline: &Timeline) -> Span {
         let cut_at = self.cut_at(timeline);
         let partial = cut_at.is_some() || self.course.is_unsure(start) || timeline.is_partial(start, end);
-        Span { start, end, partial, is_open: end < window_end, ending: None, cut_at, lead: self.course.lead }
+        let is_open = end < window_end;
+        Span { start, end, partial, is_open, is_progress: is_open, ending: None, cut_at, lead: self.course.lead }
     }
 
     fn cut_at(&self, timeline: &Timeline) -> Option<Timestamp> {

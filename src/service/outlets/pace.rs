@@ -16,13 +16,15 @@ impl Pace {
         Pace { millis_apart: per_second.map_or(0.0, |rate| (SECOND as f64 + CATCH_UP_MILLIS) / rate), next_at: 0.0 }
     }
 
+    /// `None` if it is now.
+    pub fn next_turn(&self, monotonic: Millis) -> Option<Millis> {
+        ((monotonic as f64) < self.next_at).then(|| self.next_at.ceil() as Millis)
+    }
+
     /// Takes a turn, or says when the next one is.
     pub fn take_turn(&mut self, monotonic: Millis) -> Result<(), Millis> {
-        let now = monotonic as f64;
-        if now < self.next_at {
-            return Err(self.next_at.ceil() as Millis);
-        }
-        self.next_at = self.next_at.max(now - CATCH_UP_MILLIS) + self.millis_apart;
+        self.next_turn(monotonic).map_or(Ok(()), Err)?;
+        self.next_at = self.next_at.max(monotonic as f64 - CATCH_UP_MILLIS) + self.millis_apart;
         Ok(())
     }
 }

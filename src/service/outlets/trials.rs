@@ -2,7 +2,7 @@
 
 use crate::{
     model::time::{Millis, Now, SECOND},
-    store::Store,
+    store::Queue,
 };
 
 const FIRST_PAUSE: Millis = SECOND;
@@ -49,22 +49,22 @@ impl Trials {
     }
 
     /// Makes `current` the trial that is due, if one is.
-    pub fn prepare(&mut self, store: &mut Store, longest_pause: Millis, now: Now) {
-        if !store.has_held() {
+    pub fn prepare(&mut self, queue: &mut Queue<'_>, longest_pause: Millis, now: Now) {
+        if !queue.has_held() {
             return self.hurry();
         }
-        if self.current.is_some() || store.is_sweeping() {
+        if self.current.is_some() || queue.is_sweeping() {
             return;
         }
         if self.due.take_if(|due| *due <= now.monotonic).is_some() {
-            self.begin_round(store);
+            self.begin_round(queue);
         }
         while let Some(topic) = self.round.pop() {
             self.tried += 1;
             if self.tried > 1 {
                 self.last_tried.clone_from(&topic);
             }
-            if let Some(sequence) = store.first_held(&topic) {
+            if let Some(sequence) = queue.first_held(&topic) {
                 self.current = Some(Trial { sequence, topic, step: Step::Oldest, is_sent: false });
                 return;
             }
@@ -87,16 +87,16 @@ impl Trials {
     }
 
     /// The oldest result has been refused with no reason. If it is larger than any that was taken, a smaller one follows.
-    pub fn seek_witness(&mut self, trial: Trial, store: &mut Store, now: Now) {
-        let bytes = store.result(trial.sequence, now).map_or(0, |it| it.result.payload.len());
+    pub fn seek_witness(&mut self, trial: Trial, queue: &mut Queue<'_>, now: Now) {
+        let bytes = queue.result(trial.sequence, now).map_or(0, |it| it.result.payload.len());
         let witness =
-            (bytes > self.largest_taken).then(|| store.small_held(&trial.topic, bytes - bytes / 10 - 1, WITNESS_REACH));
+            (bytes > self.largest_taken).then(|| queue.small_held(&trial.topic, bytes - bytes / 10 - 1, WITNESS_REACH));
         self.current =
             witness.flatten().map(|sequence| Trial { sequence, step: Step::Witness, is_sent: false, ..trial });
     }
 
-    fn begin_round(&mut self, store: &Store) {
-        let topics = store.held_topics();
+    fn begin_round(&mut self, queue: &Queue<'_>) {
+        let topics = queue.held_topics();
         let oldest = topics.clone().min_by_key(|&(_, from)| from).map(|(topic, _)| topic);
         let others = topics.map(|(topic, _)| topic).filter(|&topic| Some(topic) != oldest);
         let (before, after): (Vec<_>, Vec<_>) = others.partition(|&topic| topic <= self.last_tried.as_str());
