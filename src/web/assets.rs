@@ -1,0 +1,27 @@
+//! The page's files, each with its URL path and content type.
+
+pub const ASSETS: &[(&str, &str, &[u8])] = &[
+    ("/", "text/html; charset=utf-8", include_bytes!("assets/index.html")),
+    ("/address.js", "text/javascript; charset=utf-8", include_bytes!("assets/address.js")),
+    ("/api.js", "text/javascript; charset=utf-8", include_bytes!("assets/api.js")),
+    ("/chart.js", "text/javascript; charset=utf-8", include_bytes!("assets/chart.js")),
+    ("/compare.js", "text/javascript; charset=utf-8", include_bytes!("assets/compare.js")),
+    ("/dom.js", "text/javascript; charset=utf-8", include_bytes!("assets/dom.js")),
+    ("/format.js", "text/javascript; charset=utf-8", include_bytes!("assets/format.js")),
+    ("/groups.js", "text/javascript; charset=utf-8", include_bytes!("assets/groups.js")),
+    ("/health.js", "text/javascript; charset=utf-8", include_bytes!("assets/health.js")),
+    ("/icon.svg", "image/svg+xml", include_bytes!("assets/icon.svg")),
+    ("/main.js", "text/javascript; charset=utf-8", include_bytes!("assets/main.js")),
+    ("/overview.js", "text/javascript; charset=utf-8", include_bytes!("assets/overview.js")),
+    ("/paint.js", "text/javascript; charset=utf-8", include_bytes!("assets/paint.js")),
+    ("/parts.js", "text/javascript; charset=utf-8", include_bytes!("assets/parts.js")),
+    ("/plot.js", "text/javascript; charset=utf-8", include_bytes!("assets/plot.js")),
+    ("/range.js", "text/javascript; charset=utf-8", include_bytes!("assets/range.js")),
+    ("/series.js", "text/javascript; charset=utf-8", include_bytes!("assets/series.js")),
+    ("/style.css", "text/css; charset=utf-8", include_bytes!("assets/style.css")),
+    ("/workbench.js", "text/javascript; charset=utf-8", include_bytes!("assets/workbench.js")),
+    ("/zone.js", "text/javascript; charset=utf-8", include_bytes!("assets/zone.js")),
+    ("/vendor/uPlot.LICENSE", "text/plain; charset=utf-8", include_bytes!("assets/vendor/uPlot.LICENSE")),
+    ("/vendor/uPlot.iife.min.js", "text/javascript; charset=utf-8", include_bytes!("assets/vendor/uPlot.iife.min.js")),
+    ("/vendor/uPlot.min.css", "text/css; charset=utf-8", include_bytes!("assets/vendor/uPlot.min.css")),
+];
