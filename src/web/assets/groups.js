@@ -118,9 +118,7 @@ export function groupsView() {
                   groups.map((group) => row(group, aggregate, { ticked, silent, zone, now })),
                 ),
               )
-            : empty(
-                text ? `No group matches “${text}”.` : "No results yet. A group appears here with its first result.",
-              ),
+            : empty(text ? `No group matches “${text}”.` : "No results yet. Each group appears with its first."),
         );
       };
       render();
