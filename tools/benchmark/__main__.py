@@ -8,13 +8,15 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import archive
+import drain
 import report
 import runs
-from broker import Load
+import writes
+from broker import LOOPBACK, Load
 from contenders import ALL, FLOOR, NODE_RED, PAHO, WINDROW, Programs
 
 ROOT = Path(__file__).parents[2]
-LOOPBACK = "127.0.0.1"
 COMPARED = {
     "steady": (report.STEADY_TITLE, runs.STEADY),
     "flood": (report.FLOOD_TITLE, runs.FLOOD),
@@ -35,7 +37,13 @@ OTHERS = {
     "delay": runs.delays,
     "restart": runs.restarts,
 }
-PARTS = [*COMPARED, "tenfold", *OTHERS]
+# Each with its default size, which the option --PART-size changes, and what that counts.
+SIZED = {
+    "drain": (drain.measure, 1_000_000, "results"),
+    "history": (archive.measure, 10_000_000, "results"),
+    "writes": (writes.measure, 5, "minutes"),
+}
+PARTS = [*COMPARED, "tenfold", *OTHERS, *SIZED]
 
 
 def arguments() -> argparse.Namespace:
@@ -47,13 +55,17 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--without", nargs="+", choices=["paho", "node-red"], default=[], help="peers to leave out")
     parser.add_argument("--address", default=LOOPBACK, help="another of this machine's makes the broker seem remote")
+    for part, (_, size, unit) in SIZED.items():
+        parser.add_argument(f"--{part}-size", type=int, default=size, help=f"in {unit}; by default {size:,}")
     options = parser.parse_args()
     if options.address != LOOPBACK and len(set(options.without)) < 2:
         parser.error("--address needs --without paho node-red")
     return options
 
 
-def measure(part: str, bench: runs.Bench, names: list[str], figures: report.Figures) -> None:
+def measure(
+    part: str, bench: runs.Bench, names: list[str], options: argparse.Namespace, figures: report.Figures
+) -> None:
     if part in COMPARED:
         title, load = COMPARED[part]
         for name, cost in zip(names, runs.costs(bench, [(name, load) for name in names]), strict=True):
@@ -65,7 +77,8 @@ def measure(part: str, bench: runs.Bench, names: list[str], figures: report.Figu
             figures.others[f"cost at ten times the {what}"].append(costs[large].micros / divisor / costs[small].micros)
         figures.others["tenfold counted"] += [cost.counted or 0 for cost in costs.values()]
     else:
-        for what, value in OTHERS[part](bench).items():
+        found = SIZED[part][0](bench, getattr(options, f"{part}_size")) if part in SIZED else OTHERS[part](bench)
+        for what, value in found.items():
             figures.others[what].append(value)
 
 
@@ -73,6 +86,8 @@ def main() -> None:
     options = arguments()
     if not (shutil.which(options.mosquitto) and shutil.which(FLOOR)):
         sys.exit("install mosquitto and mosquitto-clients first")
+    if "drain" in options.parts and not shutil.which("influxd"):
+        sys.exit("install influxdb first, or leave drain out of --parts")
     if options.windrow is None:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     out = options.out.resolve()
@@ -85,7 +100,7 @@ def main() -> None:
         for part in options.parts:
             print(f"{part}, {repeat + 1} of {options.repeats}; load average {os.getloadavg()[0]:.1f}", file=sys.stderr)
             with runs.new_bench(programs, options.mosquitto, options.address, out) as bench:
-                measure(part, bench, names, figures)
+                measure(part, bench, names, options, figures)
         (out / "benchmark.md").write_text(report.tables(figures))
         if figures.costs:
             (out / "benchmark.svg").write_text(report.chart(figures))

@@ -13,8 +13,24 @@ from pathlib import Path
 
 from process import Process
 
+LOOPBACK = "127.0.0.1"
 CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"
 ANSWER_BYTES = 4  # Of a CONNACK, and of a PUBACK.
+
+
+def packet(topic: str, payload: str, index: int) -> bytes:
+    """QoS 1, in MQTT 3.1.1."""
+    body = len(topic).to_bytes(2) + topic.encode() + (index % 65535 + 1).to_bytes(2) + payload.encode()
+    head, length = [0x32], len(body)
+    while length >= 128:
+        head.append(length % 128 | 128)
+        length //= 128
+    return bytes([*head, length]) + body
+
+
+def free_port(address: str = LOOPBACK) -> int:
+    with socket.create_server((address, 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 @dataclass(frozen=True)
@@ -26,7 +42,7 @@ class Load:
     is_timed: bool = False  # Each round of the groups has a `t` that is a minute later.
 
     def packets(self, topic: str) -> list[bytes]:
-        """QoS 1, in MQTT 3.1.1. Each group gets its turn."""
+        """Each group gets its turn."""
         numbers = random.Random(1)
         packets = []
         for index in range(self.messages):
@@ -35,10 +51,7 @@ class Load:
             battery = numbers.randrange(10, 99)
             head = f'{{{stamp}"name":"{name}","value":{value:.2f},"unit":"C","battery":{battery},"trace":"'
             payload = head + numbers.randbytes(self.payload_bytes).hex()[: self.payload_bytes - len(head) - 2] + '"}'
-            full_topic = f"{topic}/{name}".encode()
-            body = len(full_topic).to_bytes(2) + full_topic + (index % 65535 + 1).to_bytes(2) + payload.encode()
-            length = bytes([len(body)] if len(body) < 128 else [len(body) % 128 | 128, len(body) // 128])
-            packets.append(b"\x32" + length + body)
+            packets.append(packet(f"{topic}/{name}", payload, index))
         return packets
 
 
@@ -53,9 +66,7 @@ class Result:
 
 class Broker:
     def __init__(self, program: str, address: str, folder: Path, cleanup: ExitStack):
-        self.address = address
-        with socket.create_server((address, 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.address, self.port = address, free_port(address)
         # Without the queue limit raised, a subscriber that is slower than a flood loses messages.
         settings = f"listener {self.port} {address}\nallow_anonymous true\nmax_queued_messages 1000000\n"
         (folder / "mosquitto.conf").write_text(settings + "log_type subscribe\nlog_type information\n")

@@ -27,7 +27,7 @@ class Programs:
             subprocess.run(["npm", "install", "--prefix", str(self.installed), "node-red@4.1.18"], check=True)
 
     def start(self, name: str, lane: str, broker: Broker, folder: Path, settings: str, max_memory: str) -> Process:
-        """`settings` are for Windrow's aggregate. Starting it again in the same folder finds its state."""
+        """`settings` are for Windrow's aggregate, and may add tables. Starting it again in the same folder finds its state."""
         subscribe, publish, log = f"sensors/{lane}/#", f"aggregates/{lane}", folder / "log"
         env = {"MQTT_PORT": str(broker.port), "SUBSCRIBE": subscribe, "PUBLISH": publish}
         if name == FLOOR:

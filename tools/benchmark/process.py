@@ -37,6 +37,10 @@ class Process:
     def peak_mib(self) -> float:
         return figure(Path(f"/proc/{self.child.pid}/status"), "VmHWM") / 1024
 
+    def bytes_written(self) -> int:
+        """Whole pages, as they go to the disk, but without the file system's own journal."""
+        return figure(Path(f"/proc/{self.child.pid}/io"), "write_bytes")
+
     def wake_ups(self) -> int:
         threads = Path(f"/proc/{self.child.pid}/task").glob("*/status")
         return sum(figure(status, "voluntary_ctxt_switches") for status in threads)

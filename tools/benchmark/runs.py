@@ -38,6 +38,8 @@ end_after = "10m"
 max_gap = "1h"
 """
 BATCHES, BATCH_SIZE = 300, 101
+BATCHED = Load(BATCHES * BATCH_SIZE, 1, per_second=1000)
+IN_BATCHES = f"sample_mode = 'count'\nsample_count = {BATCH_SIZE}\n"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Bench:
         command = [str(self.programs.windrow), "status", "--json", "-c", str(self.folder / lane / "windrow.toml")]
         status: dict[str, Any] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
         return status
+
+    def destination(self, lane: str, name: str) -> dict[str, Any]:
+        destinations: list[dict[str, Any]] = self.status(lane)["destinations"]
+        return next(it for it in destinations if it["name"] == name)
 
     def share_counted(self, lane: str, load: Load, fed_at: float) -> float:
         """Waits for all results, or until a window has passed and no more come."""
@@ -169,20 +175,25 @@ def periods(bench: Bench) -> dict[str, float]:
 
 
 def delays(bench: Bench) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for lane, name in [("five", WINDROW), ("three", WINDROW_311)]:
+        bench.start_listening(name, lane, IN_BATCHES)
+        found |= delay(bench, lane, name.removeprefix(WINDROW))
+    return found
+
+
+def delay(bench: Bench, lane: str, circumstance: str) -> dict[str, float]:
     """From the sending of a count batch's last sample until Windrow reads it, which is the result's timestamp, and until
     a subscriber has the result, with a sync in between."""
-    load, found = Load(BATCHES * BATCH_SIZE, 1, per_second=1000), {}
-    for lane, name in [("five", WINDROW), ("three", WINDROW_311)]:
-        bench.start_listening(name, lane, f"sample_mode = 'count'\nsample_count = {BATCH_SIZE}")
-        sent_at = bench.broker.publish(load.packets(f"sensors/{lane}"), load.per_second)
-        found[f"{name} counted"] = bench.share_counted(lane, load, time.monotonic())
-        pairs = list(zip(sent_at[BATCH_SIZE - 1 :: BATCH_SIZE], bench.broker.received[lane], strict=True))
-        # A timestamp is cut to whole milliseconds, so the latest moment that it can stand for is taken.
-        read = [(result.stamped_at() - sent) * 1000 + 1 for sent, result in pairs]
-        delivered = [(result.arrived_at - sent) * 1000 for sent, result in pairs]
-        for what, millis in [("is read", read), ("has given its result", delivered)]:
-            title = f"ms until a batch {what}{name.removeprefix(WINDROW)}"
-            found |= {f"{title}, median": median(millis), f"{title}, worst": max(millis)}
+    sent_at = bench.broker.publish(BATCHED.packets(f"sensors/{lane}"), BATCHED.per_second)
+    found = {f"{lane} counted": bench.share_counted(lane, BATCHED, time.monotonic())}
+    pairs = list(zip(sent_at[BATCH_SIZE - 1 :: BATCH_SIZE], bench.broker.received[lane], strict=True))
+    # A timestamp is cut to whole milliseconds, so the latest moment that it can stand for is taken.
+    read = [(result.stamped_at() - sent) * 1000 + 1 for sent, result in pairs]
+    delivered = [(result.arrived_at - sent) * 1000 for sent, result in pairs]
+    for what, millis in [("is read", read), ("has given its result", delivered)]:
+        title = f"ms until a batch {what}{circumstance}"
+        found |= {f"{title}, median": median(millis), f"{title}, worst": max(millis)}
     return found
 
 
