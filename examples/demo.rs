@@ -1,23 +1,36 @@
 //! Windrow at work, with nothing to install: `cargo run --release --example demo`.
 //!
-//! A broker, four simulated sensors and the real service run in this one process, for 20 seconds or until Ctrl-C.
+//! A broker, four simulated sensors and the real service run in this one process until Ctrl-C.
 
 use std::error::Error;
+use std::f64::consts::TAU;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, fs, io, thread};
 
 use rumqttd::local::{LinkRx, LinkTx};
 use rumqttd::{Broker, Notification};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-const RUN_TIME: Duration = Duration::from_secs(20);
+/// Later results are on the page alone, so that its address stays in sight.
+const SHOWN_FOR: Duration = Duration::from_secs(8);
+const PAGE_PORT: u16 = 8484;
+const DAY_SECONDS: u64 = 86_400;
+const LOGGED_EVERY: u64 = 150;
 
-const AGGREGATE: &str = r#"[[aggregate]]
+const AGGREGATES: &str = r#"[[aggregate]]
+name = "day"
+subscribe = "loggers/#"
+publish = "day/{name}"
+time_property = "time"
+sample_interval = "10m"
+
+[[aggregate]]
+name = "live"
 subscribe = "sensors/#"
 publish = "aggregates/{name}"
 sample_interval = "2s"
@@ -51,6 +64,10 @@ struct Statistics {
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
+    // The page's workbench runs this program again, with arguments.
+    if env::args_os().len() > 1 {
+        return Ok(windrow::main(env::args_os()));
+    }
     // The broker logs through tracing too, and would drown the service's few lines.
     let log = fmt::layer().with_writer(io::stderr).with_ansi(false).with_target(false).without_time();
     tracing_subscriber::registry().with(log).with(Targets::new().with_target("windrow", Level::INFO)).init();
@@ -59,6 +76,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut broker = embedded_broker(address)?;
     let (mut subscriptions, mut results) = broker.link("display")?;
     subscriptions.subscribe("aggregates/#")?;
+    let mut logger = Some(broker.link("logger")?);
     for sensor in SENSORS {
         let link = broker.link(sensor.name)?;
         thread::spawn(move || sensor.run(link));
@@ -71,29 +89,52 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         thread::sleep(Duration::from_millis(10));
     }
 
+    let free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.local_addr();
+    let page = free(PAGE_PORT).or_else(|_| free(0))?;
+    let shown = format!("[web]\nlisten = \"{page}\"\n\n{AGGREGATES}");
     println!("Four sensors publish messages such as {} to a broker on {address}.", SENSORS[0].message(68.4));
-    println!("Windrow sums them up for {} s, or until Ctrl-C, with this config:\n\n{AGGREGATE}", RUN_TIME.as_secs());
+    println!("A logger sends their last day. Windrow sums them up, with this config:\n\n{shown}");
+    println!("The page is at http://{page}\n");
     let folder = tempfile::tempdir()?;
     let config = folder.path().join("windrow.toml");
-    fs::write(&config, format!("[mqtt]\nurl = 'mqtt://{address}'\n[service]\nstate_dir = 'state'\n{AGGREGATE}"))?;
+    fs::write(&config, format!("[mqtt]\nurl = 'mqtt://{address}'\n[service]\nstate_dir = 'state'\n{shown}"))?;
     let service =
         thread::spawn(move || windrow::main(["windrow".as_ref(), "run".as_ref(), "-c".as_ref(), config.as_os_str()]));
 
     let began = Instant::now();
     let mut window = String::new();
-    while began.elapsed() < RUN_TIME {
-        if service.is_finished() {
-            return Ok(service.join().unwrap_or(ExitCode::FAILURE));
-        }
+    while began.elapsed() < SHOWN_FOR && !service.is_finished() {
         if let Ok(Some(Notification::Forward(result))) =
             results.recv_deadline(Instant::now() + Duration::from_millis(100))
         {
+            // A result shows that the service has subscribed.
+            if let Some(link) = logger.take() {
+                thread::spawn(move || log_days(link));
+            }
             let topic = String::from_utf8_lossy(&result.publish.topic);
             show(&topic, serde_json::from_slice(&result.publish.payload)?, &mut window);
         }
     }
-    println!("\nNext, with your own broker: cargo run --release -- run --broker mqtt://HOST");
-    Ok(ExitCode::SUCCESS)
+    if !service.is_finished() {
+        println!("\nOpen http://{page} to see these, and a day of results. Ctrl-C stops the demo.");
+        println!("Next, with your own broker: cargo run --release -- run --broker mqtt://HOST --web");
+    }
+    Ok(service.join().unwrap_or(ExitCode::FAILURE))
+}
+
+/// Sends each sensor's readings with their times, from a day ago, and then keeps up with the clock.
+fn log_days((mut link, _receiver): (LinkTx, LinkRx)) {
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    for time in (now() - DAY_SECONDS..).step_by(LOGGED_EVERY as usize) {
+        thread::sleep(Duration::from_secs(time.saturating_sub(now())) + Duration::from_millis(1));
+        for sensor in &SENSORS {
+            let mut message = sensor.message(sensor.value(time as f64 / DAY_SECONDS as f64 * TAU));
+            message["time"] = time.into();
+            if link.publish(format!("loggers/{}", sensor.name), message.to_string()).is_err() {
+                return;
+            }
+        }
+    }
 }
 
 /// Prints one row, under a new heading if it is not of the `window` shown last.
@@ -111,17 +152,20 @@ impl Sensor {
     fn run(&self, (mut link, _receiver): (LinkTx, LinkRx)) {
         let began = Instant::now();
         loop {
-            let wave = (began.elapsed().as_secs_f64() / 3.0 + self.level).sin();
-            let value = self.level + self.swing * (wave + 0.3 * (fastrand::f64() - 0.5));
-            if link.publish(format!("sensors/{}", self.name), self.message(value)).is_err() {
+            let message = self.message(self.value(began.elapsed().as_secs_f64() / 3.0));
+            if link.publish(format!("sensors/{}", self.name), message.to_string()).is_err() {
                 return;
             }
             thread::sleep(self.period);
         }
     }
 
-    fn message(&self, value: f64) -> String {
-        json!({ "name": self.name, "value": (value * 100.0).round() / 100.0, "unit": self.unit }).to_string()
+    fn value(&self, phase: f64) -> f64 {
+        self.level + self.swing * ((phase + self.level).sin() + 0.3 * (fastrand::f64() - 0.5))
+    }
+
+    fn message(&self, value: f64) -> Value {
+        json!({ "name": self.name, "value": (value * 100.0).round() / 100.0, "unit": self.unit })
     }
 }
 
@@ -129,7 +173,7 @@ fn embedded_broker(address: SocketAddr) -> Result<Broker, toml::de::Error> {
     let config = format!(
         r#"
         id = 0
-        router = {{ max_connections = 20, max_outgoing_packet_count = 200, max_segment_size = 65536, max_segment_count = 4 }}
+        router = {{ max_connections = 20, max_outgoing_packet_count = 200, max_segment_size = 65536, max_segment_count = 16 }}
         [v5.demo]
         name = "demo"
         listen = "{address}"

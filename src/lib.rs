@@ -9,6 +9,7 @@ mod engine;
 mod expr;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod history;
 mod model;
 mod monitor;
 mod mqtt;
@@ -19,6 +20,7 @@ mod service;
 mod snapshot;
 mod statistics;
 mod store;
+mod web;
 
 use std::{ffi::OsString, process::ExitCode};
 

@@ -19,14 +19,25 @@ const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("mqtt", &["model", "config", "net"]),
     ("post", &["model", "plan", "config", "net"]),
     ("monitor", &["model", "net"]),
+    ("history", &["model", "plan", "config"]),
+    ("web", &["model", "statistics", "plan", "config", "net", "monitor", "history"]),
     ("discover", &["model", "plan", "config", "engine"]),
-    ("service", &["model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor"]),
-    ("cli", &["model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor", "discover", "service"]),
+    ("service", &["model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor", "history", "web"]),
+    (
+        "cli",
+        &[
+            "model", "plan", "config", "engine", "store", "net", "mqtt", "post", "monitor", "history", "web",
+            "discover", "service",
+        ],
+    ),
 ];
 
 /// The path and the code, without comments and tests, of each file in a module.
 fn sources(path: &Path) -> Vec<(String, String)> {
     if path.file_stem().is_some_and(|name| name == "tests") {
+        return Vec::new();
+    }
+    if path.ends_with("assets") && path.is_dir() {
         return Vec::new();
     }
     if path.is_dir() {

@@ -156,7 +156,7 @@ class Sensor:
             raise ValueError(f"unknown keys {unknown}")
         entity_class = platform.MqttSensor if kind == "sensor" else platform.MqttBinarySensor
         self.entity = entity_class(hass, self.config, None, None)
-        self.entity.entity_id = f"{kind}.checked"
+        self.entity.entity_id = f"{kind}.checked_{id(self)}"
         self.is_total = announced.get("state_class") == "total"
         self.group: tuple[str, str] | None = None
         self.wanted: Any = None
@@ -176,6 +176,8 @@ class Sensor:
             self.wanted = values.get(name, 0 if self.is_total else None)
         # Reading `state` is what checks the value, unit and state class against the device class.
         state = self.entity.state
+        # A template reads `this` from there.
+        self.entity.hass.states.async_set(self.entity.entity_id, "unknown" if state is None else str(state))
         if self.entity.device_class == "temperature":
             state = self.entity.native_value  # The state is converted to °C.
         if not shows(state, self.wanted):

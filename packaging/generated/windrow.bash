@@ -22,6 +22,9 @@ _windrow() {
             windrow,discover)
                 cmd="windrow__subcmd__discover"
                 ;;
+            windrow,export)
+                cmd="windrow__subcmd__export"
+                ;;
             windrow,help)
                 cmd="windrow__subcmd__help"
                 ;;
@@ -42,6 +45,9 @@ _windrow() {
                 ;;
             windrow__subcmd__help,discover)
                 cmd="windrow__subcmd__help__subcmd__discover"
+                ;;
+            windrow__subcmd__help,export)
+                cmd="windrow__subcmd__help__subcmd__export"
                 ;;
             windrow__subcmd__help,help)
                 cmd="windrow__subcmd__help__subcmd__help"
@@ -65,7 +71,7 @@ _windrow() {
 
     case "${cmd}" in
         windrow)
-            opts="-h -V --help --version run check replay status watch discover help"
+            opts="-h -V --help --version run check replay status watch discover export help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -130,8 +136,50 @@ _windrow() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        windrow__subcmd__export)
+            opts="-c -h --config --aggregate --name --since --until --format --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --aggregate)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "csv jsonl" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         windrow__subcmd__help)
-            opts="run check replay status watch discover help"
+            opts="run check replay status watch discover export help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -159,6 +207,20 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__help__subcmd__discover)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        windrow__subcmd__help__subcmd__export)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -269,7 +331,7 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__run)
-            opts="-c -h --config --broker --help"
+            opts="-c -h --config --broker --web --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

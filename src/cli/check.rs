@@ -100,6 +100,17 @@ fn describe(config: &Config) -> String {
         ByteSize(*max_outbox_bytes),
         state_dir.display(),
     ));
+    lines.extend(config.history.iter().map(|history| {
+        let keep = history.keep.map(|keep| format!(" for {},", spell(keep))).unwrap_or_default();
+        format!("It keeps a history of results there{keep} in up to {}.", ByteSize(history.max_bytes))
+    }));
+    lines.extend(config.web.iter().map(|web| {
+        format!(
+            "It shows the page at http://{}/{}.",
+            web.listen,
+            if web.password.is_some() { ", with a password" } else { "" }
+        )
+    }));
     let Monitoring { status_topic, reject_topic, metrics_listen, discovery } = &config.monitoring;
     lines.extend(status_topic.iter().map(|topic| format!("It says online or offline on {}.", Quoted(topic))));
     lines.extend(reject_topic.iter().map(|topic| format!("It reports rejections on {}.", Quoted(topic))));

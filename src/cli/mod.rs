@@ -4,6 +4,7 @@ mod asking;
 mod check;
 mod discover;
 mod explain;
+mod export;
 #[cfg(test)]
 mod generated;
 mod listener;
@@ -13,6 +14,7 @@ mod run;
 mod status;
 mod trying;
 mod watch;
+mod workbench;
 
 use std::{
     ffi::OsString,
@@ -57,8 +59,8 @@ enum Command {
     /// Run the service
     #[command(after_help = "Examples:
   windrow run -c windrow.toml
-  windrow run --broker mqtt://192.168.1.10")]
-    Run(Connecting),
+  windrow run --broker mqtt://192.168.1.10 --web")]
+    Run(run::Arguments),
     /// Validate the config, and say what it will do
     #[command(after_help = "Examples:
   windrow check -c windrow.toml
@@ -88,6 +90,11 @@ Examples:
   windrow discover --broker mqtt://192.168.1.10 > windrow.toml
   windrow discover -c login.toml --seconds 330 > windrow.toml")]
     Discover(discover::Arguments),
+    /// Print the history, oldest first
+    #[command(after_help = "Examples:
+  sudo windrow export --since 2026-03-01 --until 2026-04-01 > march.csv
+  windrow export -c windrow.toml --name boiler --since 2h --format jsonl")]
+    Export(export::Arguments),
 }
 
 #[derive(Args)]
@@ -125,7 +132,7 @@ impl Connecting {
     }
 
     fn load(&self) -> Result<Config, Failure> {
-        Ok(self.file.load(Loading { broker: self.address()?.as_ref(), offline: false })?)
+        Ok(self.file.load(Loading { broker: self.address()?.as_ref(), ..Loading::default() })?)
     }
 }
 
@@ -144,6 +151,10 @@ enum Failure {
 }
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
+    // Only the page's server runs it. As a hidden subcommand, it would still be in the shells' completions.
+    if matches!(&args[..], [_, command] if command == "workbench") {
+        return exit_status(workbench::workbench());
+    }
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(error) => {
@@ -151,15 +162,19 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
             return if error.use_stderr() { WRONG_USAGE.into() } else { ExitCode::SUCCESS };
         }
     };
-    let failure = match cli.command {
+    exit_status(match cli.command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(file) => check::check(&file),
         Command::Replay(arguments) => replay::replay(&arguments),
         Command::Status(arguments) => status::status(&arguments),
         Command::Watch(arguments) => watch::watch(&arguments),
         Command::Discover(arguments) => discover::discover(&arguments),
-    };
-    let Err(failure) = failure else { return ExitCode::SUCCESS };
+        Command::Export(arguments) => export::export(&arguments),
+    })
+}
+
+fn exit_status(outcome: Result<(), Failure>) -> ExitCode {
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
     let status = match &failure {
         // The reader has seen enough, as with `| head`.
         Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,

@@ -1,14 +1,24 @@
 //! `windrow run`
 
+use clap::Args;
 use tracing::{info, warn};
 
 use super::{Connecting, Failure, explain, log};
 use crate::{config::Loading, service};
 
-pub fn run(arguments: &Connecting) -> Result<(), Failure> {
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    connecting: Connecting,
+    /// Keep a history, and show it at http://127.0.0.1:8484, as [web] does
+    #[arg(long)]
+    web: bool,
+}
+
+pub fn run(Arguments { connecting: arguments, web }: &Arguments) -> Result<(), Failure> {
     let address = arguments.address()?;
     let load = || {
-        let config = arguments.file.load(Loading { broker: address.as_ref(), offline: false })?;
+        let config = arguments.file.load(Loading { broker: address.as_ref(), offline: false, web: *web })?;
         config.warnings.iter().for_each(|warning| warn!("{}", warning.in_one_line()));
         Ok(config)
     };

@@ -9,11 +9,12 @@ use super::{
 };
 use crate::{
     model::{spelling::closest, text::Quoted},
-    plan::{Aggregate, Discovery, Rhythm, own},
+    plan::{Aggregate, Discovery, Rhythm, Values, own},
 };
 
 pub const MQTT: &str = "mqtt";
 pub const UPLINK: &str = "uplink";
+pub const HISTORY: &str = "history";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Destination {
@@ -32,7 +33,7 @@ impl Destination {
 }
 
 /// The brokers come first.
-pub fn all(mqtt: &Broker, uplink: Option<&Broker>, https: &[Http]) -> Vec<Destination> {
+pub fn all(mqtt: &Broker, uplink: Option<&Broker>, https: &[Http], has_history: bool) -> Vec<Destination> {
     let of_broker = |name: &str, broker: &Broker, is_usual| Destination {
         name: name.into(),
         address: broker.address.to_string(),
@@ -46,13 +47,15 @@ pub fn all(mqtt: &Broker, uplink: Option<&Broker>, https: &[Http]) -> Vec<Destin
         is_usual: true,
     };
     let brokers = [Some(of_broker(MQTT, mqtt, uplink.is_none())), uplink.map(|uplink| of_broker(UPLINK, uplink, true))];
-    brokers.into_iter().flatten().chain(https.iter().map(of_http)).collect()
+    let history = Destination { name: HISTORY.into(), address: "history.db".into(), is_broker: false, is_usual: true };
+    brokers.into_iter().flatten().chain(https.iter().map(of_http)).chain(has_history.then_some(history)).collect()
 }
 
 pub fn check(aggregate: &Aggregate, table: &Table<'_>, all: &[Destination], https: &[Http]) -> Result<(), Fault> {
     let names = || all.iter().map(|destination| destination.name.as_str());
     let check = |setting: Setting<'_>| match setting.text()? {
         name if names().any(|other| other == name) => Ok(()),
+        HISTORY => Err(setting.fault("the file has no [history]", "add a line [history]")),
         UPLINK => Err(setting.fault("the file has no [uplink]", "add [uplink], with url = \"mqtt://HOST\"")),
         name => {
             let likely =
@@ -87,12 +90,31 @@ pub fn of_discovery<'d>(all: &'d [Destination], aggregates: &[Aggregate]) -> Opt
 }
 
 /// Home Assistant subscribes only after the announcement, and may be away. So it needs the latest result retained.
-pub fn announce(aggregate: &mut Aggregate, table: &Table<'_>, discovery: &Discovery) {
+pub fn announce(aggregate: &mut Aggregate, table: &Table<'_>, discovery: &Discovery) -> Result<(), Fault> {
     if aggregate.pipeline.is_none() && aggregate.output.nest.is_none() {
         let has_progress = aggregate.windows().is_some_and(|windows| matches!(windows.rhythm, Rhythm::Progress(_)));
         let output = &mut aggregate.output;
         output.discovery = Some(discovery.clone());
         output.retain |= table.get("retain").is_none();
         output.include_start |= has_progress;
+        if let Some((key, purpose)) = omitted_but_needed(aggregate, has_progress) {
+            let problem = format!("Home Assistant needs {key} to {purpose}");
+            return Err(table.fault("omit", &problem, &format!("take {key} out of omit")));
+        }
     }
+    Ok(())
+}
+
+fn omitted_but_needed(aggregate: &Aggregate, has_progress: bool) -> Option<(&'static str, &'static str)> {
+    let (output, has_field) = (&aggregate.output, matches!(aggregate.reading.values, Values::Many(_)));
+    let is_omitted = |key| output.omit.iter().any(|path| path.holds(key));
+    let is_in_topic = |key| output.topic_for(has_field).placeholders().any(|path| path.as_str() == key);
+    let tags = [(own::NAME, true), (own::FIELD, has_field), (own::PERIOD, aggregate.periods().count() > 1)];
+    let tag = tags.into_iter().find(|&(key, can_differ)| can_differ && is_omitted(key) && !is_in_topic(key));
+    let has_total = aggregate.adds_up()
+        && (aggregate.episodes().is_some() || aggregate.calculation.fields.iter().any(|field| field.is_amount()));
+    let has_start = output.include_start && !is_omitted(own::START);
+    let reset = if has_progress { own::START } else { own::TIMESTAMP };
+    let reset = (has_total && !has_start && is_omitted(reset)).then_some((reset, "know when a total begins anew"));
+    tag.map(|(key, _)| (key, "tell apart the results on one topic")).or(reset)
 }

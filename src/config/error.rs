@@ -8,8 +8,9 @@ use crate::model::text::excerpt;
 #[error("{place}: {problem}\n  fix: {fix}")]
 pub struct ConfigError {
     place: String,
-    problem: String,
-    fix: String,
+    pub line: Option<usize>,
+    pub problem: String,
+    pub fix: String,
 }
 
 impl ConfigError {
@@ -23,7 +24,7 @@ impl ConfigError {
             io::ErrorKind::InvalidData => ("it is not UTF-8 text".into(), "save it as UTF-8, not as UTF-16 or ANSI"),
             _ => (format!("cannot read it: {error}"), "give -c the path of a TOML file that this user may read"),
         };
-        ConfigError { place: file.display().to_string(), problem, fix: fix.into() }
+        ConfigError { place: file.display().to_string(), line: None, problem, fix: fix.into() }
     }
 }
 
@@ -64,6 +65,11 @@ impl Fault {
 
     pub fn locate(self, file: &Path, text: &str) -> ConfigError {
         let line = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count() + 1;
-        ConfigError { place: format!("{}, line {line}", file.display()), problem: self.problem, fix: self.fix }
+        ConfigError {
+            place: format!("{}, line {line}", file.display()),
+            line: Some(line),
+            problem: self.problem,
+            fix: self.fix,
+        }
     }
 }

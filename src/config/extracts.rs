@@ -1,4 +1,4 @@
-//! A valid file's brokers as TOML of their own, without their secrets.
+//! Parts of a valid file as TOML of their own, without their secrets.
 
 use std::path::Path;
 
@@ -26,4 +26,18 @@ pub fn brokers(file: &Table, folder: &Path, brokers: [(&str, Option<&Broker>); 2
         tables.insert(name.into(), table.into());
     }
     tables.to_string()
+}
+
+/// The aggregates alone, without `to`, which may name what is not there then. Comments are left out, as they may hold
+/// anything.
+pub fn aggregates(file: &Table) -> String {
+    let tables = match file.get("aggregate") {
+        Some(Value::Array(tables)) => tables.iter().filter_map(Value::as_table).collect(),
+        other => Vec::from_iter(other.and_then(Value::as_table)),
+    };
+    let text = |table: &&Table| {
+        let settings = table.iter().filter(|(key, value)| *key != "to" || value.as_array().is_some_and(Vec::is_empty));
+        settings.fold(String::from("[[aggregate]]\n"), |all, (key, value)| format!("{all}{key} = {value}\n"))
+    };
+    if tables.is_empty() { text(&&Table::new()) } else { tables.iter().map(text).collect::<Vec<_>>().join("\n") }
 }

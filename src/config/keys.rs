@@ -1,6 +1,6 @@
 //! The keys that each table of the file may hold.
 
-pub const ROOT: &[&str] = &["mqtt", "uplink", "service", "aggregate", "http", "home_assistant"];
+pub const ROOT: &[&str] = &["mqtt", "uplink", "service", "aggregate", "http", "home_assistant", "history", "web"];
 
 pub const BROKER: &[&str] = &[
     "url",
@@ -35,6 +35,10 @@ pub const HTTP: &[&str] = &[
     "cert_file",
     "key_file",
 ];
+
+pub const HISTORY: &[&str] = &["keep", "max_size"];
+
+pub const WEB: &[&str] = &["listen", "password", "password_file", "hosts"];
 
 pub const HOME_ASSISTANT: &[&str] = &["prefix"];
 
@@ -134,11 +138,13 @@ pub const AGGREGATE: &[&str] = &[
 ];
 
 /// Where each setting belongs, for advice about one that stands in the wrong place.
-pub const SECTIONS: [(&str, &[&str]); 6] = [
+pub const SECTIONS: [(&str, &[&str]); 8] = [
     ("[[aggregate]]", AGGREGATE),
     ("[mqtt]", BROKER),
     ("[service]", SERVICE),
     ("[uplink]", BATCHING),
     ("[[http]]", HTTP),
     ("[home_assistant]", HOME_ASSISTANT),
+    ("[history]", HISTORY),
+    ("[web]", WEB),
 ];

@@ -40,6 +40,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod web;
 mod zone;
 
 use std::{fs, path::Path};
@@ -49,11 +50,12 @@ use toml::de::DeTable;
 pub use self::{
     address::Address,
     broker::{Broker, Bundling, Protocol},
-    destinations::{Destination, MQTT, UPLINK},
+    destinations::{Destination, HISTORY, MQTT, UPLINK},
     error::ConfigError,
     http::{BodyFormat, Http},
     monitoring::Monitoring,
     service::Storage,
+    web::{History, Web},
 };
 use self::{error::Fault, files::Files, setting::Setting, table::Table};
 use crate::{
@@ -68,13 +70,17 @@ pub struct Config {
     pub mqtt: Broker,
     pub uplink: Option<Broker>,
     pub https: Vec<Http>,
+    pub history: Option<History>,
     /// All of the above.
     pub destinations: Vec<Destination>,
     pub storage: Storage,
     pub monitoring: Monitoring,
+    pub web: Option<Web>,
     pub plan: Plan,
     /// `[mqtt]` and `[uplink]`, for use in another file. It holds no secret.
     pub brokers_text: String,
+    /// Likewise its aggregates, if there is a page to show them.
+    pub aggregates_text: String,
     /// Of settings that do nothing.
     pub warnings: Vec<ConfigError>,
 }
@@ -92,6 +98,12 @@ pub struct Loading<'a> {
     pub broker: Option<&'a Address>,
     /// Leaves passwords and certificates unread, for a command that connects to nothing and may not be allowed to.
     pub offline: bool,
+    /// As if it had `[web]`.
+    pub web: bool,
+}
+
+impl Loading<'_> {
+    pub const OFFLINE: Self = Loading { broker: None, offline: true, web: false };
 }
 
 impl Config {
@@ -99,6 +111,11 @@ impl Config {
         let Some(file) = file else { return Config::parse_with("", Path::new("defaults"), loading) };
         let text = fs::read_to_string(file).map_err(|error| ConfigError::unreadable(file, &error))?;
         Config::parse_with(&text, file, loading)
+    }
+
+    /// For text from elsewhere, which may have nothing read from this machine but the rules of its time zones.
+    pub fn parse_foreign(text: &str) -> Result<Self, ConfigError> {
+        Config::parse_with(text, Path::new("config"), Loading::OFFLINE)
     }
 
     pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
@@ -125,7 +142,7 @@ impl Config {
     fn parse_with(text: &str, file: &Path, loading: Loading<'_>) -> Result<Self, ConfigError> {
         let (text, files) =
             (without_bom(text), Files { folder: file.parent().unwrap_or(file), are_read: !loading.offline });
-        read(text, file, loading.broker, files).map_err(|fault| fault.locate(file, text))
+        read(text, file, loading, files).map_err(|fault| fault.locate(file, text))
     }
 }
 
@@ -154,14 +171,18 @@ fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -
     read(&Table::new(text, 0, document.get_ref(), keys::ROOT)?)
 }
 
-fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) -> Result<Config, Fault> {
+fn read(text: &str, path: &Path, loading: Loading<'_>, files: Files<'_>) -> Result<Config, Fault> {
     with_root(text, |root| {
         let mqtt_table = root.table("mqtt", keys::BROKER)?;
-        let mqtt = broker::read(&mqtt_table, address, files)?;
+        let mqtt = broker::read(&mqtt_table, loading.broker, files)?;
         let uplink_keys = [keys::BROKER, keys::BATCHING].concat();
         let uplink = root.read("uplink", |it| broker::read_uplink(&Table::of(it, &uplink_keys)?, &mqtt, files))?;
         let https = read_https(root, files)?;
-        let destinations = destinations::all(&mqtt, uplink.as_ref(), &https);
+        let has_web = loading.web || root.get("web").is_some();
+        let web = has_web.then(|| web::read_web(&root.table("web", keys::WEB)?, files)).transpose()?;
+        let has_history = has_web || root.get("history").is_some();
+        let history = has_history.then(|| web::read_history(&root.table("history", keys::HISTORY)?)).transpose()?;
+        let destinations = destinations::all(&mqtt, uplink.as_ref(), &https, has_history);
         let service_table = root.table("service", keys::SERVICE)?;
         let storage = service::read_storage(&service_table, files.folder)?;
         let home_assistant = root.read("home_assistant", |table| Table::of(table, keys::HOME_ASSISTANT))?;
@@ -194,8 +215,8 @@ fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) ->
             let problem = "no broker gets results one by one, as Home Assistant needs them";
             let broker =
                 broker.ok_or_else(|| root.fault("home_assistant", problem, "add \"mqtt\" to an aggregate's to"))?;
-            let announced = aggregates.iter_mut().zip(&tables).filter(|(aggregate, _)| broker.takes(aggregate));
-            announced.for_each(|(aggregate, table)| destinations::announce(aggregate, table, discovery));
+            let mut announced = aggregates.iter_mut().zip(&tables).filter(|(aggregate, _)| broker.takes(aggregate));
+            announced.try_for_each(|(aggregate, table)| destinations::announce(aggregate, table, discovery))?;
         }
         let plan = service::read_plan(&service_table, aggregates)?;
         let warnings = plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| {
@@ -205,7 +226,21 @@ fn read(text: &str, path: &Path, address: Option<&Address>, files: Files<'_>) ->
         let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
         let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
         let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
-        Ok(Config { mqtt, uplink, https, destinations, storage, monitoring, plan, brokers_text, warnings })
+        let aggregates_text = if has_web { extracts::aggregates(&file) } else { String::new() };
+        Ok(Config {
+            mqtt,
+            uplink,
+            https,
+            history,
+            destinations,
+            storage,
+            monitoring,
+            web,
+            plan,
+            brokers_text,
+            aggregates_text,
+            warnings,
+        })
     })
 }
 

@@ -52,13 +52,14 @@ pub fn topic(setting: Setting<'_>) -> Result<String, Fault> {
     })
 }
 
-fn listen_address(setting: Setting<'_>) -> Result<SocketAddr, Fault> {
-    const FIX: &str = "write \"127.0.0.1:9464\" for this machine alone, or \"0.0.0.0:9464\" for the network";
+pub fn listen_address(setting: Setting<'_>) -> Result<SocketAddr, Fault> {
+    let port = if setting.key == "listen" { 8484 } else { 9464 };
+    let fix = format!("write \"127.0.0.1:{port}\" for this machine alone, or \"0.0.0.0:{port}\" for the network");
     let text = setting.text().unwrap_or_default();
     let address = match text.split_once(':') {
         Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
         _ => text.parse(),
     };
     let address = address.ok().filter(|address: &SocketAddr| address.port() > 0);
-    address.ok_or_else(|| setting.fault("it is not an IP address with a port", FIX))
+    address.ok_or_else(|| setting.fault("it is not an IP address with a port", &fix))
 }

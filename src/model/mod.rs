@@ -1,6 +1,7 @@
 //! The words that every stage shares. Nothing here imports another part of the crate.
 
 pub mod form;
+pub mod item;
 pub mod json;
 pub mod message;
 pub mod numbers;

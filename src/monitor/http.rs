@@ -22,7 +22,7 @@ async fn answer(method: Method, path: String, asker: Asker) -> Response<Body> {
         _ if ![Method::GET, Method::HEAD].contains(&method) => {
             (StatusCode::BAD_REQUEST, "only GET and HEAD are answered\n".into())
         }
-        "/metrics" | "/health" => match asker.ask().await {
+        "/metrics" | "/health" => match asker.request(false).await {
             None => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".into()),
             Some(status) if path == "/metrics" => (StatusCode::OK, metrics::render(&status)),
             Some(status) => match status.illness() {

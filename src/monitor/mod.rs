@@ -16,21 +16,29 @@ pub use self::status::*;
 /// How long one request may take, so that no client can hold a server up.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The event loop answers each with its status.
-pub type Requests = mpsc::Receiver<oneshot::Sender<Status>>;
+pub struct Request {
+    /// For the event loop's status.
+    pub answer: oneshot::Sender<Status>,
+    /// Somebody is looking, and not just a program that takes figures at all hours.
+    pub is_personal: bool,
+}
 
 #[derive(Clone)]
-pub struct Asker(mpsc::Sender<oneshot::Sender<Status>>);
+pub struct Asker(mpsc::Sender<Request>);
 
-pub fn channel() -> (Asker, Requests) {
+pub fn channel() -> (Asker, mpsc::Receiver<Request>) {
     let (sender, requests) = mpsc::channel(1);
     (Asker(sender), requests)
 }
 
 impl Asker {
-    async fn ask(&self) -> Option<Status> {
-        let (sender, answer) = oneshot::channel();
-        self.0.send(sender).await.ok()?;
-        answer.await.ok()
+    pub async fn ask(&self) -> Option<Status> {
+        self.request(true).await
+    }
+
+    async fn request(&self, is_personal: bool) -> Option<Status> {
+        let (answer, status) = oneshot::channel();
+        self.0.send(Request { answer, is_personal }).await.ok()?;
+        status.await.ok()
     }
 }

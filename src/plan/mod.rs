@@ -8,6 +8,7 @@ pub mod own;
 mod paths;
 mod reading;
 mod stage;
+mod units;
 
 use std::collections::BTreeMap;
 

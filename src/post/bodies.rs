@@ -4,8 +4,11 @@ use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::{influx, item::Item};
-use crate::{config::BodyFormat, model::json::Json};
+use super::influx;
+use crate::{
+    config::BodyFormat,
+    model::{item::Item, json::Json},
+};
 
 /// What a server is sent, before compression.
 pub fn body(format: BodyFormat, items: &[Item]) -> Vec<u8> {

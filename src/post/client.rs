@@ -1,11 +1,13 @@
 //! One request after another to one server, over a connection that is kept. It follows no redirect.
 
 use std::{
+    cmp::Reverse,
     error::Error,
     io,
     time::{Duration, SystemTime},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
@@ -15,10 +17,11 @@ use rustls::pki_types::ServerName;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::{bodies, item::Item};
+use super::bodies;
 use crate::{
     config::{BodyFormat, Http},
     model::{
+        item::Item,
         text::excerpt,
         time::{spell, to_duration},
     },
@@ -167,13 +170,28 @@ impl Client {
         Trouble { status: Some(status.as_u16()), words, retry_after, answer: answer.into_body() }
     }
 
-    /// A server may repeat what it was sent.
+    /// A server may repeat what it was sent, as it came or decoded.
     fn without_secrets(&self, text: &str) -> String {
-        let of_headers = self.settings.headers.values().filter_map(|value| value.to_str().ok()?.split(' ').next_back());
-        let of_query = self.settings.url.parameters().filter(|(key, _)| !PUBLIC_PARAMETERS.contains(key));
-        let secrets = of_headers.chain(of_query.map(|(_, value)| value)).filter(|it| it.len() >= SHORTEST_SECRET);
-        secrets.fold(text.into(), |text: String, secret| text.replace(secret, "(secret)"))
+        let mut secrets = Vec::new();
+        for value in self.settings.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes())) {
+            secrets.extend(value.split(' ').next_back().map(String::from));
+            secrets.extend(password_of(&value));
+        }
+        for (key, value) in self.settings.url.parameters().filter(|(key, _)| !PUBLIC_PARAMETERS.contains(key)) {
+            let pair = format!("{key}={value}");
+            secrets.extend(form_urlencoded::parse(pair.as_bytes()).map(|(_, decoded)| decoded.into_owned()));
+            secrets.push(value.into());
+        }
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        // One may be part of another.
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "(secret)"))
     }
+}
+
+fn password_of(authorization: &str) -> Option<String> {
+    let login = BASE64_STANDARD.decode(authorization.strip_prefix("Basic ")?).ok()?;
+    Some(String::from_utf8_lossy(&login).split_once(':')?.1.into())
 }
 
 /// Seconds, or a date.

@@ -5,9 +5,8 @@
 
 use std::fmt::Write;
 
-use super::item::Item;
 use crate::{
-    model::{form::leaves, json::Json},
+    model::{form::leaves, item::Item, json::Json},
     plan::own::GROUP_ID,
 };
 

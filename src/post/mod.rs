@@ -3,12 +3,10 @@
 mod bodies;
 mod client;
 mod influx;
-mod item;
 mod sorting;
 
 pub use self::{
     bodies::{body, bundle, gzip},
     client::Client,
-    item::Item,
     sorting::{Report, deliver},
 };

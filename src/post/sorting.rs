@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use super::{
-    client::{Client, Trouble},
-    item::Item,
-};
+use super::client::{Client, Trouble};
+use crate::model::item::Item;
 
 const TOO_LARGE: u16 = 413;
 const BAD_REQUEST: u16 = 400;

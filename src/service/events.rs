@@ -113,6 +113,9 @@ impl Service {
                 None => self.store.receive(now, message, received.packet_id, received.has_dup, count),
             })
         };
+        if let (Some(traffic), Some(Fate::Routed | Fate::Doubtful | Fate::Unrouted)) = (&self.servers.traffic, fate) {
+            traffic.lock().expect("a panic aborts").record(now.wall, &message);
+        }
         self.tally.count_message(fate, topic, now);
     }
 

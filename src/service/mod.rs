@@ -38,6 +38,7 @@ use self::{
 pub use self::{
     clock::wall_time,
     runtime::{Signals, StartError, block_on},
+    status::resident_bytes,
 };
 use crate::{
     config::{Config, ConfigError, MQTT, UPLINK},
@@ -65,6 +66,8 @@ pub enum Error {
     Start(#[from] StartError),
     #[error("cannot listen on {0}: {1}; check metrics_listen")]
     Metrics(SocketAddr, io::Error),
+    #[error("cannot listen on {0}: {1}; check listen in [web]")]
+    Web(SocketAddr, io::Error),
 }
 
 /// Runs until SIGTERM or SIGINT. At SIGHUP it follows the config that `reload` gives.
@@ -81,7 +84,12 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
                     Signal::Stop => break,
                     Signal::HangUp => service.reload(reload()).await,
                 },
-                Some(request) = requests.recv() => drop(request.send(service.status())),
+                Some(request) = requests.recv() => {
+                    if request.is_personal {
+                        service.outlets.hurry_history();
+                    }
+                    let _ = request.answer.send(service.status());
+                }
                 () = async { loop { service.turn().await } } => {}
             }
         }
@@ -184,7 +192,11 @@ impl Service {
         self.tally.review(now.monotonic);
         self.unseen.review(now.monotonic, self.store.engine());
         self.outlets.log_overflows(&self.store, now);
-        let (send_at, longest_pause) = if self.is_stopping { (None, Duration::MAX) } else { self.send(now) };
+        let (send_at, longest_pause) = if self.is_stopping {
+            (self.outlets.finish_history(&mut self.store, now), Duration::ZERO)
+        } else {
+            self.send(now)
+        };
         if self.syncing.is_none() {
             let for_results = self.store.take_wants_sync();
             self.syncing = self.store.begin_sync(now, for_results).map(|job| spawn_blocking(|| job.run()));
@@ -243,7 +255,7 @@ impl Service {
         self.is_stopping = true;
         let settle = async {
             let has_flights = |it: &mut Connection| it.results_in_flight() > 0;
-            while self.outlets.is_busy()
+            while self.outlets.is_busy(&mut self.store)
                 || [Role::Source, Role::Uplink].into_iter().any(|role| self.connection(role).is_some_and(has_flights))
             {
                 self.turn().await;

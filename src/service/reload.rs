@@ -12,7 +12,11 @@ impl Service {
     pub(super) async fn reload(&mut self, loaded: Result<Config, ConfigError>) {
         self.systemd.reloading();
         match loaded {
-            Ok(config) => {
+            Ok(mut config) => {
+                if config.storage.state_dir != self.config.storage.state_dir {
+                    warn!("a new state_dir takes effect only at a restart");
+                    config.storage.state_dir.clone_from(&self.config.storage.state_dir);
+                }
                 self.servers.release(&config).await;
                 self.servers.follow(&config).unwrap_or_else(|error| error!("{error}"));
                 self.follow(config);
@@ -22,12 +26,8 @@ impl Service {
         self.systemd.ready();
     }
 
-    fn follow(&mut self, mut config: Config) {
+    fn follow(&mut self, config: Config) {
         let now = self.clock.now();
-        if config.storage.state_dir != self.config.storage.state_dir {
-            warn!("a new state_dir takes effect only at a restart");
-            config.storage.state_dir.clone_from(&self.config.storage.state_dir);
-        }
         self.give(now, Input::Timeout);
         self.store.reconfigure(&config, now);
         self.tally.follow(&config);

@@ -1,6 +1,11 @@
 //! Gathers the service's [`Status`], and keeps the servers that give it out.
 
-use std::{fs, net::SocketAddr, path::Path};
+use std::{
+    fs,
+    net::SocketAddr,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use tracing::{info, warn};
 
@@ -13,12 +18,16 @@ use crate::{
     },
     monitor::{self, Asker, Destination, Disk, Memory, Outbox, Results, Status, socket::StatusSocket},
     net::server::Server,
+    web::{self, traffic::Traffic},
 };
 
 pub struct Servers {
     asker: Asker,
     _socket: Option<StatusSocket>,
     metrics: Option<(SocketAddr, Server)>,
+    page: Option<Server>,
+    /// There if the page is.
+    pub traffic: Option<Arc<Mutex<Traffic>>>,
 }
 
 impl Servers {
@@ -27,12 +36,16 @@ impl Servers {
         let socket = StatusSocket::bind(state_dir, asker.clone()).inspect_err(|error| {
             warn!("`windrow status` will get no answer: cannot make a socket in {}: {error}", state_dir.display())
         });
-        let mut servers = Servers { asker, _socket: socket.ok(), metrics: None };
+        let mut servers = Servers { asker, _socket: socket.ok(), metrics: None, page: None, traffic: None };
         servers.follow(config).map(|()| servers)
     }
 
-    /// A listener that is to move is closed first, since its new address may overlap the old.
+    /// A listener that is to move is closed first, since its new address may overlap the old. The page's
+    /// always begins anew.
     pub async fn release(&mut self, config: &Config) {
+        if let Some(server) = self.page.take() {
+            server.close().await;
+        }
         if let Some((_, server)) =
             self.metrics.take_if(|(address, _)| Some(*address) != config.monitoring.metrics_listen)
         {
@@ -41,6 +54,12 @@ impl Servers {
     }
 
     pub fn follow(&mut self, config: &Config) -> Result<(), Error> {
+        self.traffic = config.web.as_ref().map(|_| self.traffic.take().unwrap_or_default());
+        if let Some((settings, traffic)) = config.web.as_ref().zip(self.traffic.clone()) {
+            let server = web::bind(settings, config, self.asker.clone(), traffic);
+            self.page = Some(server.map_err(|error| Error::Web(settings.listen, error))?);
+            info!("the page is at http://{}/", settings.listen);
+        }
         if let (Some(address), None) = (config.monitoring.metrics_listen, &self.metrics) {
             let server = monitor::http::bind(address, self.asker.clone());
             self.metrics = Some((address, server.map_err(|error| Error::Metrics(address, error))?));
@@ -132,7 +151,7 @@ fn general_advice(Status { connections, disk, .. }: &Status) -> Vec<String> {
     advice
 }
 
-fn resident_bytes() -> Option<u64> {
+pub fn resident_bytes() -> Option<u64> {
     let figures = fs::read_to_string("/proc/self/status").ok()?;
     let kibibytes = figures.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
     kibibytes.parse::<u64>().ok().map(|size| size * 1024)

@@ -161,6 +161,11 @@ impl Queue<'_> {
         held + ahead
     }
 
+    /// Whether the outbox is so full that nothing should wait by choice.
+    pub fn is_crowded(&self) -> bool {
+        self.store.outbox.bytes() > self.store.outbox.max_bytes / 4
+    }
+
     /// Whether there is a result from `cursor` on that is not known to be held, or another's.
     pub fn has_results_from(&self, cursor: u64) -> bool {
         self.own().first_due().max(cursor) < self.next_sequence()

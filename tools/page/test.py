@@ -160,7 +160,7 @@ class Laptop(Case):
 
     def test_groups(self) -> None:
         self.visit("groups", aggregate="energy")
-        total = site.groups("energy", "press")[0]["latest"]["data"]["use"]["sum"]
+        total = site.groups("energy", "press")[0]["latest"]["sum"]
         expect(self.page.get_by_role("row", name="press")).to_contain_text(f"{round(total, 2):g} kWh")
         self.link("temperature").click()
         expect(self.page.locator("tbody a")).to_have_text(["attic", "boiler", "cellar", "freezer", "greenhouse"])

@@ -66,7 +66,6 @@ interface Aggregate {
   mode: "time" | "count" | "continuous" | "episode" | null;
   zone: string;
   offset: number;
-  target: string[];
   fields: Field[];
 }
 
@@ -80,7 +79,7 @@ interface Group {
   id: string;
   name: string;
   time: number;
-  latest: unknown;
+  latest: Record<string, unknown>;
   curve: (number | null)[];
 }
 

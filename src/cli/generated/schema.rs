@@ -17,6 +17,8 @@ pub fn of_config() -> Value {
             "mqtt": table("## `[mqtt]`", &[]),
             "uplink": table("## `[uplink]`", &["## `[mqtt]`"]),
             "http": one_or_more(json!({ "$ref": "#/definitions/http" })),
+            "history": table("## `[history]`", &[]),
+            "web": table("## `[web]`", &[]),
             "home_assistant": table("## `[home_assistant]`", &[]),
             "service": table("## `[service]`", &[]),
             "aggregate": one_or_more(json!({ "$ref": "#/definitions/aggregate" })),
@@ -53,7 +55,9 @@ fn type_of(key: &str) -> Value {
         _ if is_among(TEXTS) => json!({ "type": "string" }),
         _ if is_among(LISTS) => texts(),
         _ if is_among(FLAGS) => json!({ "type": "boolean" }),
-        "sample_interval" | "max_payload" | "max_memory" | "max_outbox" => json!({ "type": ["string", "integer"] }),
+        "sample_interval" | "max_payload" | "max_memory" | "max_outbox" | "max_size" => {
+            json!({ "type": ["string", "integer"] })
+        }
         "decimals" | "sample_count" | "max_groups" | "max_values" | "limit" | "month_starts" => {
             json!({ "type": "integer" })
         }
@@ -82,8 +86,8 @@ const TEXTS: &str = "publish_when pivot pattern unit start_after end_after end_o
     batch_every batch_topic timeout prefix heartbeat revise_for ignore_repeats day_starts week_starts year_starts
     url client_id username password password_file ca_file cert_file key_file keep_alive state_dir
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
-    target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after";
-const LISTS: &str = "omit carry from to zip \
+    target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after keep listen";
+const LISTS: &str = "omit carry from to zip hosts \
     alpn subscribe exclude unwind source_property value_property statistics sort record_key";
 const FLAGS: &str = "text_readings interpolate hold_retained
     keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";

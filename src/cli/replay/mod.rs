@@ -46,7 +46,7 @@ pub struct Arguments {
 }
 
 pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
-    let config = arguments.file.load(Loading { offline: true, broker: None })?;
+    let config = arguments.file.load(Loading::OFFLINE)?;
     let plan = &config.plan;
     let view = View::of(&config, arguments.to.as_deref()).map_err(Failure::Usage)?;
     let path = arguments.input.as_ref().filter(|path| path.as_os_str() != "-");

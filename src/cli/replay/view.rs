@@ -6,11 +6,12 @@ use crate::{
     config::{BodyFormat, Config, UPLINK},
     model::{
         form::Form,
+        item::Item,
         json::Json,
         message::{Finding, Kind},
         text::{Quoted, quoted_list},
     },
-    post::{self, Item},
+    post,
 };
 
 pub struct View {

@@ -5,10 +5,13 @@ use twox_hash::XxHash3_64;
 use super::measure::Measure;
 use crate::{
     model::{json::Json, order::identity, path::Path},
-    plan::{Aggregate, Discovery, Field, Values, own},
+    plan::{Aggregate, Discovery, Field, own},
     snapshot::Sensor,
     statistics::Gives,
 };
+
+/// Only a sensor of numbers passes over empty text.
+const KEEP_TIME: &str = "{% else %}{{ this.state if this.state not in ['unknown', 'unavailable'] else none }}";
 
 pub struct Entity {
     pub topic: String,
@@ -68,14 +71,18 @@ impl Entity {
         set("state_topic", Some(sensor.topic.clone()));
         set("availability_topic", Some(status_topic.clone()));
         let templates = Templates::new(plan, sensor, measure.is_total());
+        let (last, parents) = keys.split_last()?;
+        let (last, absent) = (Json::text(last.as_str()), if measure.is_total() { "0" } else { "none" });
+        // Not `default`: where a key such as "items" is missing, Jinja finds a method.
         let value = match templates.at(keys) {
             flag if is_flag => format!("'ON' if {flag} else 'OFF'"),
-            value => format!("{value} | default({})", if measure.is_total() { "0" } else { "none" }),
+            value => format!("{value} if {last} in {} else {absent}", templates.at(parents)),
         };
-        set("value_template", Some(templates.giving(&value)));
+        let otherwise = if measure.device_class == Some("timestamp") { KEEP_TIME } else { "" };
+        set("value_template", Some(templates.giving(&value, otherwise)));
         let has_start = plan.output.include_start && !plan.output.omit.iter().any(|path| path.holds(own::START));
         let reset = templates.at(&[if has_start { own::START } else { own::TIMESTAMP }]);
-        set("last_reset_value_template", measure.is_total().then(|| templates.giving(&reset)));
+        set("last_reset_value_template", measure.is_total().then(|| templates.giving(&reset, "")));
         set("unit_of_measurement", measure.unit);
         set("device_class", measure.device_class.map(String::from));
         set("state_class", measure.state_class.map(String::from));
@@ -107,16 +114,11 @@ impl Templates {
     fn new(plan: &Aggregate, sensor: &Sensor, is_total: bool) -> Self {
         let target = plan.output.target.iter().flat_map(|path| path.as_str().split('.'));
         let mut templates = Templates { own: subscripts("value_json", target), conditions: Vec::new() };
-        let has_field =
-            matches!(plan.reading.values, Values::Many(_)) || sensor.tags.iter().any(|tag| tag.0 == own::FIELD);
-        let topic = plan.output.topic_for(has_field);
         for (key, tag) in &sensor.tags {
             let is_key = |path: &Path| path.as_str() == key;
             let can_differ = key == own::NAME || key == own::FIELD || key == own::PERIOD && plan.periods().count() > 1;
-            // Two names may give one topic, if one has what a topic cannot hold.
-            let is_in_topic =
-                topic.placeholders().any(is_key) && tag.as_str().is_some_and(|it| sensor.topic.contains(it));
-            if can_differ && !is_in_topic && !plan.output.omit.iter().any(is_key) {
+            // Also where the topic has it: two names give one topic if one has what a topic cannot hold.
+            if can_differ && !plan.output.omit.iter().any(is_key) {
                 templates.conditions.push(format!("{} == {tag}", templates.at(&[key])));
             }
         }
@@ -131,11 +133,11 @@ impl Templates {
         subscripts(&self.own, keys.iter().map(AsRef::as_ref))
     }
 
-    /// Empty text leaves a sensor as it is.
-    fn giving(&self, value: &str) -> String {
+    /// `otherwise` is for another sensor's result, and must leave this one as it is.
+    fn giving(&self, value: &str, otherwise: &str) -> String {
         match self.conditions.join(" and ") {
             all if all.is_empty() => format!("{{{{ {value} }}}}"),
-            all => format!("{{% if {all} %}}{{{{ {value} }}}}{{% endif %}}"),
+            all => format!("{{% if {all} %}}{{{{ {value} }}}}{otherwise}{{% endif %}}"),
         }
     }
 }

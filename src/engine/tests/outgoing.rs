@@ -67,15 +67,11 @@ fn a_days_increase_is_announced_once_ahead_of_its_value_as_an_energy_total() {
     let found = announcements(&mut bench);
     let keys = ["unit_of_measurement", "device_class", "state_class", "value_template", "last_reset_value_template"];
     let described = |config: &Value| json!(keys.map(|key| &config[key]));
-    let reset = r#"{{ value_json["start"] }}"#;
-    assert_eq!(
-        described(&found[0].1),
-        json!(["kWh", "energy", "total", r#"{{ value_json["increase"] | default(0) }}"#, reset])
-    );
-    assert_eq!(
-        described(&found[1].1),
-        json!([null, null, "total", r#"{{ value_json["count"] | default(0) }}"#, reset])
-    );
+    let if_own = |value: &str| format!(r#"{{% if value_json["name"] == "a \"b\"" %}}{{{{ {value} }}}}{{% endif %}}"#);
+    let total = |key| if_own(&format!(r#"value_json["{key}"] if "{key}" in value_json else 0"#));
+    let reset = if_own(r#"value_json["start"]"#);
+    assert_eq!(described(&found[0].1), json!(["kWh", "energy", "total", total("increase"), reset]));
+    assert_eq!(described(&found[1].1), json!([null, null, "total", total("count"), reset]));
     assert_eq!(found[0].1["availability_topic"], "windrow/status");
     bench.store_and_restore(&plan(METER));
     bench.sample(NAME, 3.0);
@@ -110,4 +106,10 @@ fn groups_on_one_topic_are_told_apart_with_their_names_as_text() {
     let config = &announcements(&mut bench)[0].1;
     assert!(config["value_template"].as_str().unwrap().starts_with(r#"{% if value_json["name"] == "a \"b\"" %}"#));
     assert_eq!([&config["unit_of_measurement"], &config["device_class"]], ["Wh", "energy"]);
+}
+
+#[test]
+fn a_sensor_of_a_time_keeps_it_at_another_groups_result() {
+    let mut bench = after_a_day("[home_assistant]\n[[aggregate]]\npublish = 'all'\nstatistics = 'time_of_max'");
+    assert!(announcements(&mut bench)[0].1["value_template"].as_str().unwrap().contains("{% else %}{{ this.state"));
 }

@@ -5,11 +5,11 @@ use tracing::{info, warn};
 use super::gate::Gate;
 use crate::{
     model::{
+        item::Item,
         text::{Quoted, counted},
         time::{Millis, Now, SECOND, Zone},
     },
     monitor::Fault,
-    post::Item,
     service::throttle::Throttle,
     store::Queue,
 };

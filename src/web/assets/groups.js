@@ -140,8 +140,8 @@ function lookUp(object, keys) {
  * @param {Group} group @param {Aggregate} aggregate
  * @param {{ticked: Set<string>, silent: Set<string>, zone: Zone, now: number}} context
  */
-function row(group, { target, fields }, { ticked, silent, zone, now }) {
-  const result = lookUp(group.latest, target) ?? {};
+function row(group, { fields }, { ticked, silent, zone, now }) {
+  const result = group.latest;
   const [main, ...others] = fields.map(({ path, unit }) => {
     const value = lookUp(result, path.split("."));
     return { path, text: number(typeof value === "number" ? value : null, unit) };

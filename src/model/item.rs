@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{form::Form, time::Timestamp};
+use super::{form::Form, time::Timestamp};
 
 pub struct Item {
     pub sequence: u64,
