@@ -10,6 +10,25 @@ use super::{
 };
 use crate::model::topic::Filter;
 
+/// Each good number or boolean of each data set, as `value`. A macro, so that it can be part of a constant.
+macro_rules! opc_ua {
+    () => {
+        r#"unwind = ["Messages", "Messages.Payload.*"]
+derive.set = "Messages"
+derive.writer = "coalesce(set.DataSetWriterId, set.DataSetWriterName)"
+derive.variable = "set.Payload.key"
+derive.item = "set.Payload.value"
+derive.type = "coalesce(item.UaType, item.Type, item.Value.Type, 0)"
+derive.status = "coalesce(item.Status.Code, item.Status + 0, item.StatusCode.Code, item.StatusCode + 0, 0)"
+derive.set_status = "coalesce(set.Status.Code, set.Status + 0, 0)"
+derive.body = "coalesce(item.Value.Body, item.Value, item.Body, item)"
+derive.value = "coalesce(body + 0, body)"
+match = "type <= 11 and max(status, set_status) < 1073741824 and coalesce(value.0, value) + 0 != null"
+"#
+    };
+}
+pub const OPC_UA: &str = opc_ua!();
+
 type FindValues = fn(&[&Topic]) -> Vec<String>;
 
 struct Family {
@@ -129,6 +148,18 @@ value_property = "uplink_message.decoded_payload.*""#,
 value_property = "object.*""#,
         time: Some("time"),
         also_sends: &["application/+/device/#", "+/gateway/+/event/+", "+/gateway/+/state/+", "gateway/+/event/+"],
+        ..PLAIN
+    },
+    Family {
+        name: "opcua",
+        title: "OPC UA PubSub",
+        subscribe: &["opcua/json/data/{publisher}/#"],
+        settings: concat!(
+            opc_ua!(),
+            r#"source_property = ["publisher", "writer", "variable"]
+value_property = "value.*""#
+        ),
+        device_levels: Some(1),
         ..PLAIN
     },
     Family {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     documents::{self, Document, Layout},
     draft::{Draft, setting, string},
+    families::OPC_UA,
     properties,
     survey::Topic,
 };
@@ -122,7 +123,7 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
     let identity = match layout {
         Layout::Senml => vec!["name".into()],
         Layout::ByDevice => vec!["key".into()],
-        Layout::OpcUa => vec!["PublisherId".into(), "Messages.DataSetWriterId".into()],
+        Layout::OpcUa => vec!["PublisherId".into(), "writer".into(), "variable".into()],
         _ => properties::identity(&documents, topics_differ),
     };
     let fixed: Vec<_> = levels.iter().flatten().copied().collect();
@@ -142,14 +143,14 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
     let sources = [captures, identity].concat();
     let reading = match &layout {
         Layout::Senml => setting("format", &["senml"]),
-        Layout::OpcUa => setting("unwind", &["Messages", "Messages.Payload"]),
+        Layout::OpcUa => OPC_UA.into(),
         Layout::Unwound(path) => setting("unwind", &[path]),
         Layout::ByDevice => setting("unwind", &["*", "value"]),
         Layout::Plain => String::new(),
     };
     let (title, values, time) = match layout {
         Layout::Senml => ("SenML".into(), vec!["value".into()], None),
-        Layout::OpcUa => ("OPC UA PubSub".into(), vec!["Messages.Payload.*".into()], None),
+        Layout::OpcUa => ("OPC UA PubSub".into(), vec!["value.*".into()], None),
         _ => (Quoted(&pattern).to_string(), properties::values(&documents, &sources), properties::time(&documents)),
     };
     let sources = if sources.is_empty() { vec![String::new()] } else { sources };
@@ -159,6 +160,7 @@ fn draft(Bundle { layout, topics, mut levels }: Bundle<'_>) -> Draft<'_> {
         subscribe: vec![pattern],
         settings: reading + &setting("source_property", &sources) + &setting("value_property", &values),
         conditions: properties::quality_flag(&documents)
+            .filter(|_| layout != Layout::OpcUa)
             .map(|flag| format!("{} = true", string(flag)))
             .into_iter()
             .collect(),

@@ -131,6 +131,14 @@ fn a_mixed_home_gives_results_for_each_device_apart() {
 }
 
 #[test]
+fn opc_ua_on_any_topic_gives_its_values_and_not_their_types() {
+    let data =
+        r#"{"PublisherId":"p","Messages":[{"DataSetWriterId":1,"Payload":{"Force":{"UaType":11,"Value":2.5}}}]}"#;
+    let traffic = traffic([("plant/line", data)]);
+    assert_eq!(run(&discovered(&traffic), &traffic).results, ["plant/p/1/Force/value 1"]);
+}
+
+#[test]
 fn every_family_in_the_docs_gives_results() {
     let page = include_str!("../../docs/devices.md").replace("|\n    ", "| ").replace("\n    ", "");
     let inputs = page.split("```text input\n").skip(1).map(|rest| rest.split("```").next().unwrap());
@@ -148,19 +156,21 @@ fn every_family_in_the_docs_gives_results() {
         &["Nexus-TH", "Generic-Remote"],
         &["frost-2"],
         &["00aa00bb00cc0017"],
-        &["press4"],
-        &["Force"],
+        &["press4/1/Force/value 2", "press4/1/Amps"],
         &["tank1"],
         &["Oil/Temp", "Tilt"],
     ];
     assert_eq!(families.len(), devices.len());
-    let together = (families.concat(), devices.concat());
+    let (together, mut rejected) = ((families.concat(), devices.concat()), Vec::new());
     for (traffic, devices) in families.into_iter().zip(devices.map(Vec::from)).chain([together]) {
         let text = discovered(&traffic);
         let Run { results, rejections, .. } = run(&text, &traffic);
         assert!(devices.iter().all(|device| results.iter().any(|it| it.contains(device))), "{results:?}\n{text}");
-        assert_eq!(rejections, [""; 0], "{text}");
+        rejected.extend(rejections);
     }
+    // A lamp that has sent no number is not excluded, since it may yet send one.
+    let lamp = r#"no value: no number at "*", "contact", "occupancy", "water_leak" in a message with "state", "name""#;
+    assert_eq!(rejected, [lamp; 2]);
 }
 
 #[test]

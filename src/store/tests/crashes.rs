@@ -178,5 +178,9 @@ fn crashes_at_every_kind_of_write_lose_and_double_nothing() {
         return drop(simulate(seed.parse().unwrap()));
     }
     let run = |seed| std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("repeat with SEED={seed}"));
-    assert_eq!((0..60).flat_map(run).collect::<BTreeSet<_>>(), OPERATIONS.into());
+    // By far the longest test, so it takes two cores.
+    let other_half = std::thread::spawn(move || Vec::from_iter((30..60).flat_map(run)));
+    let mut crashed_at = BTreeSet::from_iter((0..30).flat_map(run));
+    crashed_at.extend(other_half.join().unwrap());
+    assert_eq!(crashed_at, OPERATIONS.into());
 }
