@@ -37,7 +37,13 @@ pub use wait::{PATIENCE, accept, wait_until};
 
 /// A loopback address on which nothing listens.
 pub fn free_address() -> SocketAddr {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap()
+    // The system may offer a port again before its first taker has bound it.
+    static GIVEN: std::sync::Mutex<Vec<SocketAddr>> = std::sync::Mutex::new(Vec::new());
+    let mut given = GIVEN.lock().unwrap();
+    let offer = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap();
+    let address = std::iter::repeat_with(offer).find(|address| !given.contains(address)).unwrap();
+    given.push(address);
+    address
 }
 
 /// A size of a test, which an environment variable may change for a soak or a measurement.
