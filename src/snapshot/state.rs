@@ -254,6 +254,8 @@ pub struct SampleClock {
     pub time: Option<i64>,
     pub newest: Option<i64>,
     pub backlog: Option<Backlog>,
+    #[serde(default)]
+    pub wait: i64,
 }
 
 #[derive(Serialize, Deserialize)]

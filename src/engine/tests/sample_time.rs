@@ -31,19 +31,23 @@ proptest! {
         with_timeouts: bool,
     ) {
         let mut bench = Bench::new(TEN_SECONDS, EIGHT);
-        let (mut clock, mut newest, mut late) = (None, Timestamp::MIN, 0);
+        let (mut clock, mut newest, mut late, mut waits_until) = (None, Timestamp::MIN, 0, 0);
         let mut counts: BTreeMap<(Timestamp, &str), u64> = BTreeMap::new();
         for (pause, name, skew) in &samples {
             if with_timeouts { bench.wait(*pause) } else { bench.jump(*pause) }
             let (gateway, time) = (bench.now.wall, bench.now.wall - lag + skew);
             bench.sample_at(name, time, 1.0);
-            clock = clock.map(|clock: Timestamp| newest.max(clock + pause).min(gateway));
+            let ran = (gateway - waits_until).clamp(0, *pause);
+            clock = clock.map(|clock: Timestamp| newest.max(clock + ran).min(gateway));
             let end = time - time % (10 * SECOND) + 10 * SECOND;
             if clock.is_some_and(|clock| clock >= end + 5 * SECOND) {
                 late += 1;
                 continue;
             }
             *counts.entry((end, name)).or_default() += 1;
+            if time > newest {
+                waits_until = gateway + clock.map(|clock| clock - time).filter(|&lead| lead < SECOND).unwrap_or(0);
+            }
             newest = newest.max(time);
             clock = clock.max(Some(time.min(gateway)));
         }
@@ -164,4 +168,16 @@ fn when_devices_are_set_back_with_the_gateway_windows_start_again() {
         bench.wait(10 * SECOND);
     }
     assert_eq!(bench.take(FIELDS), ["08:00:10 1 true", "06:00:10 1 true", "06:00:20 1 -"]);
+}
+
+#[test]
+fn a_burst_that_is_read_slowly_loses_nothing() {
+    let mut bench = Bench::new(TEN_SECONDS, EIGHT - MINUTE);
+    bench.wait(MINUTE);
+    for at in 0..1000 {
+        bench.sample_at("a", EIGHT + 10 * at, 1.0);
+        bench.wait(100);
+    }
+    bench.wait(MINUTE);
+    assert_eq!(bench.take(FIELDS), ["08:00:10 1000 -"]);
 }

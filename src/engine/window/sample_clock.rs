@@ -2,7 +2,8 @@
 //!
 //! It is the newest sample time, capped at the gateway's clock. It never goes back, and runs on by itself while
 //! connected. While a broker's backlog drains it stands still: the cap is far ahead then, so one device with a fast
-//! clock would close the windows that the others' samples are still on their way to.
+//! clock would close the windows that the others' samples are still on their way to. Nor does it outrun samples that
+//! are read more slowly than they were taken, as from a burst in the broker's queue.
 
 use crate::{
     model::time::{Millis, SECOND, Timestamp},
@@ -11,6 +12,8 @@ use crate::{
 
 /// A backlog is looked at this often.
 const ROUND: Millis = 2 * SECOND;
+/// The clock waits for the newest sample if it is ahead by less than this.
+const LONGEST_WAIT: Millis = SECOND;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SampleClock {
@@ -18,6 +21,8 @@ pub struct SampleClock {
     time: Option<Timestamp>,
     newest: Option<Timestamp>,
     backlog: Option<Backlog>,
+    /// Until it runs on.
+    wait: Millis,
 }
 
 /// MQTT does not mark a backlog's end. It is over when a round brings no sample, or samples stop catching up.
@@ -31,7 +36,7 @@ struct Backlog {
     previous_mean_lag: Option<f64>,
 }
 
-stored_as!(SampleClock => struct snapshot::SampleClock { time, newest, backlog });
+stored_as!(SampleClock => struct snapshot::SampleClock { time, newest, backlog, wait });
 stored_as!(Backlog => struct snapshot::Backlog { remaining, samples, total_lag, previous_mean_lag });
 
 impl Backlog {
@@ -57,7 +62,10 @@ impl SampleClock {
 
     /// Notes a sample that was accepted. It takes effect at [`SampleClock::catch_up`].
     pub fn observe(&mut self, time: Timestamp, gateway: Timestamp) {
-        self.newest = self.newest.max(Some(time));
+        if Some(time) > self.newest {
+            self.newest = Some(time);
+            self.wait = self.time.map(|own| own - time).filter(|lead| (0..LONGEST_WAIT).contains(lead)).unwrap_or(0);
+        }
         if let Some(backlog) = &mut self.backlog {
             backlog.samples += 1;
             backlog.total_lag += (gateway - time) as f64;
@@ -84,7 +92,11 @@ impl SampleClock {
         }
         match &mut self.backlog {
             Some(backlog) => backlog.remaining -= elapsed,
-            None => self.time = self.time.max(self.time.map(|time| (time + elapsed).min(cap))),
+            None => {
+                let waited = self.wait.min(elapsed);
+                self.wait -= waited;
+                self.time = self.time.max(self.time.map(|time| (time + elapsed - waited).min(cap)));
+            }
         }
         self.catch_up(cap);
     }
@@ -107,6 +119,7 @@ impl SampleClock {
 
     /// How long it must run to reach `time`, or to its next look at the backlog.
     pub fn time_to(&self, time: Timestamp) -> Option<Millis> {
-        self.backlog.as_ref().map(|backlog| backlog.remaining).or_else(|| Some(time - self.time?))
+        let running = || self.time.map(|own| time - own + if time > own { self.wait } else { 0 });
+        self.backlog.as_ref().map(|backlog| backlog.remaining).or_else(running)
     }
 }
