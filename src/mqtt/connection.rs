@@ -34,6 +34,9 @@ const MAX_UNSENT_FOR_RESULTS: usize = 64 * 1024;
 const MAX_UNSENT_FOR_READING: usize = 1024 * 1024;
 /// The lowest limit among the large cloud brokers, which on 3.1.1 cannot announce it.
 const MAX_IN_FLIGHT: usize = 100;
+/// For the acknowledgement of packet id 1. A broker that resends from there looks like one that numbers anew, and then
+/// nothing that was counted behind it could be told from a new message.
+const HEAD_START: Duration = Duration::from_millis(10);
 
 pub enum Incoming {
     /// It has been acknowledged, which the broker hears at the next [`super::Link::wait`].
@@ -79,6 +82,8 @@ pub struct Connection {
     unsent: BytesMut,
     keep_alive: KeepAlive,
     pings: Pings,
+    /// Nothing more is taken until the [`HEAD_START`] is over.
+    is_holding_back: bool,
     last_packet_id: u16,
     subscribing: Vec<(u16, String)>,
     unsubscribing: Vec<(u16, String)>,
@@ -113,6 +118,7 @@ impl Connection {
             unsent: BytesMut::new(),
             keep_alive: KeepAlive::new(to_duration(options.broker.keep_alive)),
             pings: Pings::new(),
+            is_holding_back: false,
             last_packet_id: 0,
             subscribing: Vec::new(),
             unsubscribing: Vec::new(),
@@ -222,7 +228,7 @@ impl Connection {
         let Some(packet_id) = message.packet_id else { return };
         let answer = if message.is_qos_2 { encode::receipt } else { encode::acknowledge };
         answer(packet_id, &mut self.unsent);
-        self.pings.count_acknowledgement();
+        self.is_holding_back = self.pings.count_acknowledgement() == 1 && packet_id == 1;
     }
 
     pub(super) fn set_max_payload(&mut self, bytes: u64) {
@@ -284,6 +290,7 @@ impl Connection {
                 Some((Some(sequence), refusal)) => return Ok(Some(Incoming::Settled { sequence, refusal })),
                 Some((None, Some(code))) => return Ok(Some(Incoming::NoticeRefused(code))),
                 Some((None, None)) => continue,
+                None if self.is_holding_back => return Ok(None),
                 None => {}
             }
             match self.decoder.next(&mut self.inlet.received)? {
@@ -357,6 +364,12 @@ impl Connection {
 
     /// Writes and reads until the caller has something to do. Cancel-safe.
     pub(super) async fn exchange(&mut self, mut longest_pause: Duration) -> Result<(), Error> {
+        if self.is_holding_back {
+            poll_fn(|context| self.poll_write(context)).await?;
+            std::thread::sleep(HEAD_START);
+            self.is_holding_back = false;
+            return Ok(());
+        }
         self.inlet.make_way().await;
         self.pings.send_if_due(&mut self.unsent);
         poll_fn(|context| {

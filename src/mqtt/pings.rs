@@ -12,6 +12,8 @@ use super::encode;
 /// The time between pings doubles up to this. The first come soon, since little is known of the broker then.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(10);
 const FIRST_INTERVAL: Duration = Duration::from_millis(20);
+/// In a flood there is one after so many acknowledgements, since each has to be remembered until it is confirmed.
+const MOST_UNCOVERED: u64 = 4096;
 
 pub struct Pings {
     acknowledgements: u64,
@@ -33,8 +35,10 @@ impl Pings {
         }
     }
 
-    pub fn count_acknowledgement(&mut self) {
+    /// Returns how many there have been.
+    pub fn count_acknowledgement(&mut self) -> u64 {
         self.acknowledgements += 1;
+        self.acknowledgements
     }
 
     pub fn send(&mut self, unsent: &mut BytesMut) {
@@ -45,7 +49,9 @@ impl Pings {
 
     /// It rides along with acknowledgements, and never has a packet or a timer of its own.
     pub fn send_if_due(&mut self, unsent: &mut BytesMut) {
-        if self.covered < self.acknowledgements
+        if self.acknowledgements - self.covered >= MOST_UNCOVERED {
+            self.send(unsent);
+        } else if self.covered < self.acknowledgements
             && !unsent.is_empty()
             && self.is_answered()
             && Instant::now() >= self.due

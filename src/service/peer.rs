@@ -16,8 +16,8 @@ use crate::{
 const HANG_UPS_OF_A_TAKEOVER: u32 = 3;
 /// After so many hang-ups in a row on a notice, `reject_topic` is given up, and after twice as many `status_topic`.
 const HANG_UPS_ON_NOTICES: u32 = 2;
-const SESSION_LOST: &str = "had lost our session, and with it what came while we were away; have it keep sessions over \
-    its restarts and for long enough, and keep client_id as it is";
+const SESSION_LOST: &str = "does not have our session, so what came while we were away is lost; unless the broker or \
+    client_id is new, have it keep sessions over its restarts and for long enough";
 
 pub struct Peer {
     pub link: Link,

@@ -95,7 +95,7 @@ fn a_shortened_or_lost_session_is_told_and_marks_what_is_open() {
     broker.send_sample();
     assert!(service.process.wait_for_log("QoS 0").contains("queue_qos0_messages"));
     assert!(service.process.wait_for_log("expiry").contains("to 1h"));
-    assert_eq!(service.process.times_logged("lost our session"), 0);
+    assert_eq!(service.process.times_logged("does not have our session"), 0);
     drop(broker);
     let mut broker = Broker::accept(&listener, &[SESSION_EXPIRY, 0, 0, 0x0e, 0x10]);
     broker.send_sample();
@@ -103,7 +103,7 @@ fn a_shortened_or_lost_session_is_told_and_marks_what_is_open() {
     let status = service.status();
     assert_eq!(["session_expiry_seconds", "sessions_lost"].map(|key| &status["connections"][0][key]), [3600, 1]);
     assert_eq!(status["aggregates"][0]["qos_0_topics"][0], "sensors/a");
-    for words in ["expiry", "lost our session", "queue_qos0_messages"] {
+    for words in ["expiry", "does not have our session", "queue_qos0_messages"] {
         assert!(status["advice"].to_string().contains(words), "{}", status["advice"]);
     }
 }

@@ -10,9 +10,10 @@ use twox_hash::XxHash3_64;
 
 use crate::model::message::{Message, Payload};
 
-/// It must forget, because packet ids come round after 65,535 and sensors repeat themselves; and it must outlast the
-/// broker's window, which mosquitto was seen to stretch to 6,508 messages.
-pub const LENGTH: u64 = 16_384;
+/// It must forget, because packet ids come round after 65,535 and sensors repeat themselves. This outlasts our window.
+const USUAL_LENGTH: u64 = 16_384;
+/// mosquitto 2.0.11 overshoots any window, and can be this far behind with our acknowledgements.
+pub const LONGEST: u64 = 60_000;
 /// So many messages, all different, show that devices do not repeat themselves.
 const ENOUGH_TO_TELL: u32 = 16;
 /// A broker that numbers in sequence skips the ids of what it drops, and we miss those of what a power cut takes.
@@ -71,8 +72,9 @@ pub enum Habit {
 }
 
 impl Marks {
-    pub fn push(&mut self, mark: Mark) {
-        if self.latest.len() as u64 >= LENGTH {
+    /// Keeps at least the `needed` latest, this one among them.
+    pub fn push(&mut self, mark: Mark, needed: u64) {
+        while self.len() >= needed.max(USUAL_LENGTH) {
             let oldest = self.latest.pop_front().unwrap_or_default();
             self.census.iter_mut().for_each(|census| census.remove(oldest));
             self.forgotten += 1;
@@ -84,7 +86,11 @@ impl Marks {
 
     /// The position of the next.
     pub fn end(&self) -> u64 {
-        self.forgotten + self.latest.len() as u64
+        self.forgotten + self.len()
+    }
+
+    pub fn len(&self) -> u64 {
+        self.latest.len() as u64
     }
 
     /// What a broker that numbers in sequence would give next.

@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, io};
 use serde::{Deserialize, Serialize};
 
 pub use self::marks::Mark;
-use self::marks::{Habit, LENGTH, Marks};
+use self::marks::{Habit, LONGEST, Marks};
 use crate::{
     model::time::{MINUTE, Millis, SECOND},
     snapshot::{Loader, Saver},
@@ -54,6 +54,9 @@ struct Standing {
     /// The broker has been seen to flag what it resends.
     #[serde(default)]
     sets_dup: bool,
+    /// It has been seen to go on with its numbers on a new connection.
+    #[serde(default)]
+    numbers_on: bool,
     /// For so many of the latest marks, the broker is not known to have had the acknowledgement.
     unconfirmed: u64,
     /// So many may still come again with the DUP flag.
@@ -76,6 +79,7 @@ struct Resumption {
     resends_until: Millis,
     settles_at: Millis,
     has_had_dup: bool,
+    may_reach_further: bool,
 }
 
 impl Redeliveries {
@@ -109,14 +113,14 @@ impl Redeliveries {
     }
 
     pub fn insert(&mut self, mark: Mark) {
-        self.marks.push(mark);
-        self.standing.unconfirmed = LENGTH.min(self.standing.unconfirmed + 1);
-        self.standing.unsettled = LENGTH.min(self.standing.unsettled + 1);
+        self.standing.unconfirmed = LONGEST.min(self.standing.unconfirmed + 1);
+        self.marks.push(mark, self.standing.unconfirmed);
+        self.standing.unsettled = self.marks.len().min(self.standing.unsettled + 1);
     }
 
     /// Makes way for `count` packet ids that need not be recognised.
     pub fn age(&mut self, count: u64) {
-        (0..count.min(LENGTH)).for_each(|_| self.insert(Mark::default()));
+        (0..count.min(LONGEST)).for_each(|_| self.insert(Mark::default()));
     }
 
     /// The broker has had all acknowledgements but the `latest`. Returns what to give [`Redeliveries::confirm`], if
@@ -159,11 +163,20 @@ impl Redeliveries {
         let (is_first, is_early) = (self.resumption.goes_by_ids.is_none(), self.may_be_resending(monotonic));
         if is_first {
             self.resumption.goes_by_ids = Some(self.goes_on_in_sequence(mark));
+            // So much is unconfirmed that the broker may resend what has been forgotten.
+            self.resumption.may_reach_further =
+                self.standing.unconfirmed == LONGEST && self.marks.next_packet_id() != Some(mark.packet_id());
         }
         let by_id = (self.resumption.goes_by_ids == Some(true)).then(|| self.by_id(mark, has_dup, is_early)).flatten();
         self.resumption.goes_by_ids = Some(by_id.is_some());
         let mut verdict = by_id.unwrap_or_else(|| self.by_content(mark, has_dup, is_early));
+        if is_first && self.marks.next_packet_id().is_some() {
+            self.standing.numbers_on = by_id.is_some();
+        }
         let own = &mut self.resumption;
+        // Ids may have come round, so only a repeat that is known by its content shows where the broker begins.
+        own.may_reach_further &= has_dup && !(verdict.is_repeat && self.marks.habit(mark) == Habit::Varying);
+        verdict.is_sure &= !own.may_reach_further;
         own.has_had_dup |= has_dup;
         self.standing.sets_dup |= has_dup;
         own.resends_left = if verdict == Verdict::NEW { 0 } else { own.resends_left.saturating_sub(1) };
@@ -189,7 +202,11 @@ impl Redeliveries {
 
     /// 1 is also where a broker begins that numbers anew, or that reuses the lowest id.
     fn may_be_in_sequence(&mut self, first: Mark) -> bool {
-        first.packet_id() != 1 && !self.marks.has_reused_ids() && !self.marks.has_leaps()
+        let is_due = self.marks.next_packet_id() == Some(1)
+            || self.marks.with_id_of(first).is_some_and(|(at, _)| self.is_among(self.standing.unconfirmed, at));
+        (first.packet_id() != 1 || self.standing.numbers_on && is_due)
+            && !self.marks.has_reused_ids()
+            && !self.marks.has_leaps()
     }
 
     /// A broker that was killed goes back to its last save, and has lost or will repeat what came after it.

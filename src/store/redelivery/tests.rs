@@ -177,3 +177,51 @@ fn a_broker_that_goes_back_to_its_last_save_is_doubted() {
         assert_eq!(table.judge(mark(50, value), false, 0), Verdict::DOUBTFUL);
     }
 }
+
+/// The verdicts on a resending of the last `depth` of `count` messages, none of them confirmed, and on one new message.
+fn resend(table: &mut Redeliveries, count: u64, depth: u64, is_unique: bool) -> Vec<Verdict> {
+    let mark = |number: u64| {
+        let payload = (number * u64::from(is_unique)).to_le_bytes();
+        Mark::of((number % u64::from(u16::MAX) + 1) as u16, &Message::live(Some("a"), Payload::Bytes(&payload)))
+    };
+    (table.marks.end()..count).for_each(|number| table.insert(mark(number)));
+    table.resume(0);
+    let judge = |number| {
+        let verdict = table.judge(mark(number), true, 0);
+        if !verdict.is_repeat {
+            table.insert(mark(number));
+        }
+        verdict
+    };
+    (count - depth..=count).map(judge).collect()
+}
+
+#[test]
+fn a_broker_that_is_far_behind_with_acknowledgements_is_exact_or_doubted() {
+    for is_unique in [true, false] {
+        let mut verdicts = resend(&mut Redeliveries::default(), 50_000, 40_000, is_unique);
+        assert_eq!(verdicts.pop(), Some(Verdict::NEW));
+        assert!(verdicts.iter().all(|verdict| *verdict == Verdict::repeat(true)), "unique {is_unique}");
+
+        let verdicts = resend(&mut Redeliveries::default(), 100_000, 70_000, is_unique);
+        assert!(verdicts[..70_000].iter().all(|it| it.is_repeat || !it.is_sure), "unique {is_unique}");
+    }
+}
+
+#[test]
+fn id_1_is_proof_from_a_broker_that_has_gone_on_with_its_numbers() {
+    for is_known in [true, false] {
+        let mut table = Redeliveries::default();
+        if is_known {
+            resend(&mut table, 100, 0, false);
+        }
+        for count in (1..=13).map(|step| step * 5_000) {
+            (table.marks.end()..count).for_each(|at| {
+                table.insert(Mark::of(at as u16 + 1, &Message::live(Some("a"), Payload::Bytes(&[0; 8]))))
+            });
+            table.confirm(0, true);
+        }
+        let expected = if is_known { Verdict::repeat(true) } else { Verdict::DOUBTFUL };
+        assert_eq!(resend(&mut table, 65_540, 5, false)[0], expected);
+    }
+}
