@@ -47,28 +47,44 @@ impl Expression {
     }
 
     /// For a formula, which cannot fail.
+    #[inline(always)]
     pub fn value<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
-        match self {
-            Expression::Chain(..) => self.number(scope).map_or(Json::Null, Json::simplest),
-            Expression::Call(function, arguments) if function.is_numeric() => {
-                calculate(function, arguments, scope).map_or(Json::Null, Json::simplest)
-            }
-            _ => self.evaluate(scope).ok().flatten().unwrap_or_default(),
+        if self.is_numeric() {
+            self.worked_out(scope).map_or(Json::Null, Json::simplest)
+        } else {
+            self.value_otherwise(scope)
         }
+    }
+
+    fn value_otherwise<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
+        self.evaluate(scope).ok().flatten().unwrap_or_default()
     }
 
     /// For a formula or a query's condition, which cannot fail.
     pub fn holds<'a>(&'a self, scope: &Scope<'_, 'a>) -> bool {
         match self {
             Expression::All(all) => all.iter().all(|part| part.holds(scope)),
+            Expression::Apply(Operator::Compare(comparison), sides) if scope.dialect == Dialect::Sensor => {
+                match (sides[0].at_hand(scope), sides[1].at_hand(scope)) {
+                    (Some(Json::Number(left)), Some(Json::Number(right))) => {
+                        comparison.holds(compare_numbers(left, right))
+                    }
+                    (Some(left), Some(right)) => compares(left, *comparison, right, scope),
+                    _ => self.holds_otherwise(scope),
+                }
+            }
+            _ => self.holds_otherwise(scope),
+        }
+    }
+
+    #[inline(never)]
+    fn holds_otherwise<'a>(&'a self, scope: &Scope<'_, 'a>) -> bool {
+        match self {
             Expression::Any(any) => any.iter().any(|part| part.holds(scope)),
             Expression::Not(part) => !part.holds(scope),
             Expression::At(path, test) => matching::holds(path, test, scope),
             Expression::Apply(Operator::Compare(comparison), sides) if scope.dialect == Dialect::Sensor => {
-                match (sides[0].at_hand(scope), sides[1].at_hand(scope)) {
-                    (Some(left), Some(right)) => compares(left, *comparison, right, scope),
-                    _ => compares(&sides[0].operand(scope), *comparison, &sides[1].operand(scope), scope),
-                }
+                compares(&sides[0].operand(scope), *comparison, &sides[1].operand(scope), scope)
             }
             Expression::Call(Function::In, all) => {
                 let sought = all[0].operand(scope);
@@ -78,28 +94,46 @@ impl Expression {
         }
     }
 
+    #[inline]
+    fn is_numeric(&self) -> bool {
+        matches!(self, Expression::Chain(..)) || matches!(self, Expression::Call(function, _) if function.is_numeric())
+    }
+
     /// Always finite.
     #[inline]
     fn number<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
-        self.at_hand(scope).map_or_else(|| self.worked_out(scope), |value| scope.conventions.numbers.read(value))
+        match self.at_hand(scope) {
+            Some(Json::Number(number)) => number.as_f64(),
+            _ => self.worked_out(scope),
+        }
     }
 
     fn worked_out<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
         match self {
-            Expression::Chain(first, rest) => rest.iter().try_fold(first.number(scope)?, |left, (operator, right)| {
-                let right = right.number(scope)?;
-                let result = match operator {
-                    Arithmetic::Add => left + right,
-                    Arithmetic::Subtract => left - right,
-                    Arithmetic::Multiply => left * right,
-                    Arithmetic::Divide => left / right,
-                    Arithmetic::Remainder => left % right,
-                };
-                settled(result)
-            }),
-            Expression::Call(function, arguments) if function.is_numeric() => calculate(function, arguments, scope),
-            _ => scope.conventions.numbers.read(&self.value(scope)),
+            Expression::Chain(first, rest) => {
+                let mut left = first.number(scope)?;
+                for (operator, right) in rest {
+                    let right = right.number(scope)?;
+                    left = settled(match operator {
+                        Arithmetic::Add => left + right,
+                        Arithmetic::Subtract => left - right,
+                        Arithmetic::Multiply => left * right,
+                        Arithmetic::Divide => left / right,
+                        Arithmetic::Remainder => left % right,
+                    })?;
+                }
+                Some(left)
+            }
+            Expression::Call(function, arguments) if function.is_numeric() => {
+                settled(function.calculate(arguments.len(), |at| arguments[at].number(scope), scope)?)
+            }
+            _ => self.read_as_number(scope),
         }
+    }
+
+    #[inline(never)]
+    fn read_as_number<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
+        scope.conventions.numbers.read(&self.operand(scope))
     }
 
     fn operand<'s, 'a>(&'a self, scope: &Scope<'s, 'a>) -> Cow<'s, Json<'a>> {
@@ -107,7 +141,7 @@ impl Expression {
     }
 
     /// Its value, if that takes no working out.
-    #[inline]
+    #[inline(always)]
     fn at_hand<'s, 'a>(&'a self, scope: &Scope<'s, 'a>) -> Option<&'s Json<'a>> {
         match self {
             Expression::Constant(constant) => Some(constant),
@@ -118,16 +152,26 @@ impl Expression {
 }
 
 /// Nothing but finite numbers, and no -0, which would turn `atan2` round.
+#[inline]
 fn settled(number: f64) -> Option<f64> {
     number.is_finite().then_some(number + 0.0)
 }
 
-fn calculate<'a>(function: &Function, arguments: &'a [Expression], scope: &Scope<'_, 'a>) -> Option<f64> {
-    settled(function.calculate(arguments.iter().map(|argument| argument.number(scope)), scope)?)
+/// By the rules of formulas.
+#[inline]
+fn compares(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &Scope<'_, '_>) -> bool {
+    match (left, comparison, right) {
+        (Json::Text(left), Comparison::Equal | Comparison::Unequal, Json::Text(right))
+            if scope.conventions.numbers.rules_out(right) =>
+        {
+            (left == right) == (comparison == Comparison::Equal)
+        }
+        _ => compares_in_order(left, comparison, right, scope),
+    }
 }
 
-/// By the rules of formulas.
-fn compares(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &Scope<'_, '_>) -> bool {
+#[inline(never)]
+fn compares_in_order(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &Scope<'_, '_>) -> bool {
     let numbers = &scope.conventions.numbers;
     let as_values = || Some(compare(&numbers.read_exact(right)?, &numbers.read_exact(left)?).reverse());
     let order = match (left, right) {

@@ -11,7 +11,7 @@ use super::{
 use crate::model::{
     json::Json,
     numbers::round,
-    time::{SECOND, Timestamp},
+    time::{SECOND, Timestamp, Zone},
     time_text,
 };
 
@@ -19,43 +19,48 @@ type Operands<'i, 's, 'a> = &'i mut dyn Iterator<Item = Cow<'s, Json<'a>>>;
 
 impl Function {
     /// Whether it takes only numbers, and gives one.
+    #[inline]
     pub(super) fn is_numeric(&self) -> bool {
         use Function::{Bit, Concat, Extract, FormatTime, Hex, In, Lower, Number, Time};
         !matches!(self, Bit | Concat | Extract(_) | FormatTime(_) | Hex | In | Lower | Number | Time)
     }
 
+    /// `number` gives each of its `count` arguments.
+    #[inline]
     pub(super) fn calculate(
         &self,
-        mut numbers: impl Iterator<Item = Option<f64>>,
+        count: usize,
+        number: impl Fn(usize) -> Option<f64>,
         scope: &Scope<'_, '_>,
     ) -> Option<f64> {
-        let Some(x) = numbers.next() else {
+        if count == 0 {
             return Some(seconds(if *self == Function::Now { scope.now } else { scope.elapsed }));
-        };
-        let (x, zone) = (x?, &scope.conventions.zone);
+        }
+        let (x, y) = (number(0)?, if count > 1 { number(1)? } else { 0.0 });
+        match self {
+            Function::Min => (2..count).try_fold(x.min(y), |least, at| Some(least.min(number(at)?))),
+            Function::Max => (2..count).try_fold(x.max(y), |most, at| Some(most.max(number(at)?))),
+            Function::Round => (y as i64 as f64 == y || y.abs() > 1e15).then(|| round(x, y as i32)),
+            _ => self.calculate_rarer(x, y, &scope.conventions.zone),
+        }
+    }
+
+    #[inline(never)]
+    fn calculate_rarer(&self, x: f64, y: f64, zone: &Zone) -> Option<f64> {
         // The `libm` crate gives the same bits on every machine, which the system's library does not.
         Some(match self {
             Function::Negate => -x,
-            Function::Min => numbers.try_fold(x, |least, other| Some(least.min(other?)))?,
-            Function::Max => numbers.try_fold(x, |most, other| Some(most.max(other?)))?,
             Function::Abs => x.abs(),
-            Function::Round => {
-                let places = numbers
-                    .next()
-                    .unwrap_or(Some(0.0))
-                    .filter(|places| *places as i64 as f64 == *places || places.abs() > 1e15)?;
-                round(x, places as i32)
-            }
             Function::Floor => x.floor(),
             Function::Ceil => x.ceil(),
             Function::Sqrt => x.sqrt(),
-            Function::Pow => libm::pow(x, numbers.next()??),
+            Function::Pow => libm::pow(x, y),
             Function::Exp => libm::exp(x),
             Function::Ln => libm::log(x),
             Function::Log10 => libm::log10(x),
             Function::Sin => libm::sin(x),
             Function::Cos => libm::cos(x),
-            Function::Atan2 => libm::atan2(x + 0.0, numbers.next()?? + 0.0),
+            Function::Atan2 => libm::atan2(x + 0.0, y + 0.0),
             Function::Hour => zone.local(instant(x))?.hour().into(),
             Function::Weekday => zone.local(instant(x))?.weekday().number_from_monday().into(),
             _ => unreachable!("the others take no argument, or are not numeric"),

@@ -49,7 +49,13 @@ impl<'s, 'a> Scope<'s, 'a> {
         Scope { dialect: Dialect::Mongo, ..Scope::new(root, Conventions::plain(), 0) }
     }
 
+    #[inline(always)]
     pub fn get(&self, path: &Path) -> Option<&'s Json<'a>> {
+        if self.inner.is_none() { path.get(self.root) } else { self.get_in_both(path) }
+    }
+
+    #[inline(never)]
+    fn get_in_both(&self, path: &Path) -> Option<&'s Json<'a>> {
         self.inner.and_then(|inner| path.get(inner)).or_else(|| path.get(self.root))
     }
 }

@@ -104,6 +104,7 @@ impl Comparison {
         })
     }
 
+    #[inline]
     pub fn holds(self, order: Ordering) -> bool {
         match self {
             Comparison::Equal => order.is_eq(),

@@ -65,6 +65,7 @@ impl Numbers {
 }
 
 /// Halves go away from zero, and there is no -0. Places below 0 are tens, hundreds and so on.
+#[inline]
 pub fn round(value: f64, places: i32) -> f64 {
     const FIRST_WITHOUT_FRACTION: f64 = (1_u64 << 52) as f64;
     const SCALES: [f64; 7] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6];

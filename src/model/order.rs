@@ -88,9 +88,11 @@ fn in_turn<A, B>(a: &[A], b: &[B], compare: impl Fn(&A, &B) -> Ordering) -> Orde
 #[inline]
 pub fn compare_numbers(a: &Number, b: &Number) -> Ordering {
     // Rounding keeps the order, so only doubles that are equal need a closer look.
-    a.as_f64().partial_cmp(&b.as_f64()).filter(|order| order.is_ne()).unwrap_or_else(|| compare_close(a, b))
+    let (x, y) = (a.as_f64().unwrap_or_default(), b.as_f64().unwrap_or_default());
+    x.partial_cmp(&y).filter(|order| order.is_ne()).unwrap_or_else(|| compare_close(a, b))
 }
 
+#[inline(never)]
 fn compare_close(a: &Number, b: &Number) -> Ordering {
     match (whole(a), whole(b)) {
         (Some(a), Some(b)) => a.cmp(&b),

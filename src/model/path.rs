@@ -1,21 +1,43 @@
 //! Paths into a message. A path names the value whose keys, joined by dots, spell it, so a key may itself hold dots.
 //! Where two values spell the same, the one with the longer first key wins.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    fmt,
+    sync::atomic::{AtomicU8, Ordering::Relaxed},
+};
 
 use smallvec::SmallVec;
 
-use super::json::Json;
+use super::json::{Json, is_same_key};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Path(String);
+/// With where it was last found among a message's keys, since devices keep their order.
+pub struct Path(String, AtomicU8);
+
+impl Clone for Path {
+    fn clone(&self) -> Self {
+        Path::new(self.as_str())
+    }
+}
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 /// The position of each container's child on the way from the root to a value.
 pub type Trail = SmallVec<[usize; 4]>;
 
 impl Path {
     pub fn new(text: impl Into<String>) -> Self {
-        Path(text.into())
+        Path(text.into(), AtomicU8::new(0))
     }
 
     pub fn as_str(&self) -> &str {
@@ -37,9 +59,22 @@ impl Path {
         self.holds(other.as_str()) || other.holds(self.as_str())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
-        root.member(&self.0).or_else(|| find(root, &self.0, &mut |_| ()))
+        match root.entries().and_then(|entries| entries.get(usize::from(self.1.load(Relaxed)))) {
+            Some((key, value)) if is_same_key(key, &self.0) => Some(value),
+            _ => self.search(root),
+        }
+    }
+
+    #[inline(never)]
+    fn search<'j, 'a>(&self, root: &'j Json<'a>) -> Option<&'j Json<'a>> {
+        let entries = root.entries().unwrap_or_default();
+        let Some(at) = entries.iter().position(|(key, _)| is_same_key(key, &self.0)) else {
+            return find(root, &self.0, &mut |_| ());
+        };
+        self.1.store(at as u8, Relaxed);
+        Some(&entries[at].1)
     }
 
     pub fn trail(&self, root: &Json<'_>) -> Option<Trail> {
@@ -49,6 +84,7 @@ impl Path {
     }
 
     /// Replaces what is there, or else puts `value` in its [slot](Path::slot).
+    #[inline]
     pub fn put<'a>(&'a self, root: &mut Json<'a>, value: Json<'a>) {
         if self.0.bytes().all(|byte| byte != b'.') {
             return root.set(self.as_str(), value);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{
     json::Json,
-    order::{Dialect, compare, rank},
+    order::{Dialect, compare, compare_numbers, rank},
 };
 
 /// Null while empty.
@@ -27,6 +27,14 @@ impl Accumulate for Extremes {
     const FIXED_WEIGHT: u64 = 96;
 
     fn add(&mut self, Entry { value, mut room, .. }: Entry<'_>, rules: &Rules) {
+        if let (Json::Number(min), Json::Number(value), Json::Number(max)) = (&mut self.min, value, &mut self.max) {
+            if compare_numbers(value, min).is_lt() {
+                *min = value.clone();
+            } else if compare_numbers(value, max).is_gt() {
+                *max = value.clone();
+            }
+            return;
+        }
         for (held, beyond) in [(&mut self.min, std::cmp::Ordering::Less), (&mut self.max, std::cmp::Ordering::Greater)]
         {
             let wins = match (value, &*held) {

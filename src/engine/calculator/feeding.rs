@@ -34,7 +34,13 @@ impl Calculator {
         for (part, slot) in cell.0.iter_mut().zip(&self.slots).filter(|(_, slot)| !slot.needs_sequence) {
             let order = slot.order.map_or(Some(&Json::Null), |order| inputs[order].get());
             let (Some(value), Some(order)) = (inputs[slot.value].get(), order) else { continue };
-            let Some(way) = slot.switches.way(slot.switches.read(inputs)) else { continue };
+            let way =
+                if slot.switches.has_any() { slot.switches.way(slot.switches.read(inputs)) } else { Some(Way::Whole) };
+            let Some(way) = way else { continue };
+            if let (true, Part::Whole(accumulator), Way::Whole) = (slot.never_grows, &mut *part, way) {
+                accumulator.add(Entry { value, order, room: 0 }, &slot.rules);
+                continue;
+            }
             slot.change(part, way, budget, |accumulator, room| {
                 accumulator.add(Entry { value, order, room }, &slot.rules)
             });

@@ -50,6 +50,7 @@ pub enum Input<'a> {
 stored_as!(Input<'static> => enum snapshot::Input { Nothing, Value(value) });
 
 impl<'a> Input<'a> {
+    #[inline]
     pub fn get(&self) -> Option<&Json<'a>> {
         if let Input::Value(value) = self { Some(value) } else { None }
     }
@@ -129,12 +130,37 @@ impl Feed {
         }
     }
 
-    pub fn read<'a>(&'a self, subject: Subject<'a>, conventions: &Conventions) -> Result<Input<'a>, Rejection> {
-        let (message, numbers) = (subject.message, &conventions.numbers);
+    #[inline]
+    pub fn read_into<'a>(
+        &'a self,
+        inputs: &mut Inputs<'a>,
+        subject: &Subject<'a>,
+        conventions: &Conventions,
+    ) -> Result<(), Rejection> {
+        let message = subject.message;
         let found = match self {
             Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
+            Feed::Operand(Operand::Message, Conversion::Presence) => Some(Json::whole(1)),
+            Feed::Operand(Operand::Property(path), conversion) => match path.get(message) {
+                Some(Json::Number(number)) if *conversion != Conversion::Presence => Some(Json::Number(number.clone())),
+                found => conversion.apply(found, &conventions.numbers),
+            },
+            Feed::Passes(test, paths) => (paths.is_empty() || paths.iter().any(|path| path.get(message).is_some()))
+                .then(|| Json::Bool(test.holds(&Scope::new(message, conventions, subject.time)))),
+            _ => self.read_rarer(subject, &conventions.numbers)?,
+        };
+        inputs.push(found.map_or(Input::Nothing, Input::Value));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_rarer<'a>(&'a self, subject: &Subject<'a>, numbers: &Numbers) -> Result<Option<Json<'a>>, Rejection> {
+        let message = subject.message;
+        Ok(match self {
+            Feed::Operand(Operand::Value | Operand::Property(_), _) | Feed::Passes(..) => {
+                unreachable!("these are the usual ones")
+            }
             Feed::Operand(Operand::Message, conversion) => conversion.apply(Some(message), numbers),
-            Feed::Operand(Operand::Property(path), conversion) => conversion.apply(path.get(message), numbers),
             Feed::Operand(Operand::Properties(paths), _) => {
                 Some(pick(message, paths)).filter(|picked| picked.breadth() > 0)
             }
@@ -148,12 +174,9 @@ impl Feed {
                 .filter(|found| **found != Json::Null)
                 .map(|found| found.as_str().and_then(|text| numbers.spelt(text)).unwrap_or_else(|| found.clone())),
             Feed::Order(Order::Sorted(_)) => Some(Json::Array(subject.sort_key.to_vec())),
-            Feed::Passes(test, paths) => (paths.is_empty() || paths.iter().any(|path| path.get(message).is_some()))
-                .then(|| Json::Bool(test.holds(&Scope::new(message, conventions, subject.time)))),
             Feed::Key(path) => path.get(message).map(key),
             Feed::Partial => subject.is_partial.then_some(Json::Bool(true)),
-        };
-        Ok(found.map_or(Input::Nothing, Input::Value))
+        })
     }
 }
 

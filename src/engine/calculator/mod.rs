@@ -51,6 +51,7 @@ struct Slot {
     /// Among a group's tracks: the one that feeds it, or else the one that remembers its outcomes.
     track: Option<usize>,
     needs_sequence: bool,
+    never_grows: bool,
     /// Fields that began at different times have different ones.
     origin: Option<u32>,
 }
@@ -123,6 +124,7 @@ impl Calculator {
                 switches: Switches::default(),
                 track: None,
                 needs_sequence: false,
+                never_grows: false,
                 origin: None,
             });
             calculator.empty = Cell(calculator.slots.iter().map(Slot::empty_part).collect());
@@ -144,8 +146,10 @@ impl Calculator {
                 key: options.gate.by.clone().map(|path| position(Feed::Key(path))),
             };
             let descending = if let Order::Sorted(descending) = &field.order { descending.clone() } else { Vec::new() };
+            let empty = Accumulator::serving(*statistic, *operand == Operand::Value);
             let slot = Slot {
-                empty: Accumulator::serving(*statistic, *operand == Operand::Value),
+                never_grows: empty.growth() == Growth::None,
+                empty,
                 rules: Rules { dialect, variant: statistic.variant(), descending, max_values },
                 value,
                 order,
@@ -248,10 +252,11 @@ impl Calculator {
     }
 
     /// All that the accumulators need from one sample.
+    #[inline]
     pub fn inputs<'a>(&'a self, subject: Subject<'a>) -> Result<Inputs<'a>, Rejection> {
         let mut inputs = Inputs::new();
         for feed in &self.feeds {
-            inputs.push(feed.read(subject, &self.conventions)?);
+            feed.read_into(&mut inputs, &subject, &self.conventions)?;
         }
         Ok(inputs)
     }

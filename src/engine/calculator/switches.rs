@@ -50,10 +50,12 @@ impl Way {
 }
 
 impl Switches {
+    #[inline]
     pub fn has_any(self) -> bool {
-        self != Switches::default()
+        self.passes.is_some() || self.key.is_some()
     }
 
+    #[inline]
     pub fn read<'i>(self, inputs: &'i [Input<'_>]) -> Outcomes<&'i str> {
         let at = |position: Option<usize>| inputs[position?].get();
         Outcomes {
@@ -63,6 +65,7 @@ impl Switches {
     }
 
     /// `None` until enough is known.
+    #[inline]
     pub fn way<Key>(self, outcomes: Outcomes<Key>) -> Option<Way<Key>> {
         match (self.passes.map_or(Some(true), |_| outcomes.passes)?, self.key) {
             (false, _) => Some(Way::Shut),

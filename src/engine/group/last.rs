@@ -26,7 +26,7 @@ type Entry<'a> = (Cow<'a, str>, Json<'a>);
 
 /// Whether these properties can follow a message's text. A number is then spelt as a formula's is.
 pub fn can_append(gained: &[Entry<'_>]) -> bool {
-    gained.iter().all(|(key, value)| key.len() <= 0xff && value.as_f64().is_some_and(|it| Json::simplest(it) == *value))
+    gained.iter().all(|(key, value)| key.len() <= 0xff && value.is_simplest())
 }
 
 /// Writes into `about` the values of a composite source, as an array, and the properties to keep. `text` parses to

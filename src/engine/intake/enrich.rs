@@ -43,8 +43,9 @@ impl<'a> Intake<'a> {
     }
 
     /// `now()` is the gateway's time as long as the message has none that can be read.
+    #[inline(always)]
     fn scope<'s, 'm>(&'s self, message: &'s Json<'m>) -> Scope<'s, 'm> {
-        let own_time = self.scratch.asks_the_time.then(|| self.sample_time(message).ok()).flatten();
+        let own_time = if self.scratch.asks_the_time { self.sample_time(message).ok() } else { None };
         Scope::new(message, &self.context.calculator.conventions, own_time.unwrap_or(self.gateway_time))
     }
 }

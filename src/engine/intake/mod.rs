@@ -193,7 +193,9 @@ impl<'a> Intake<'a> {
                     json.entries().and_then(|all| all.get(message.json.breadth() as usize..)).unwrap_or_default();
                 let is_added = gained.len() == self.context.plan.reading.gains() && last::can_append(gained);
                 let text = message.text.filter(|_| is_added).map(|(text, _)| (text, gained.len()));
-                self.take_complete(Document { json: &json, text, ..message })
+                let flow = self.take_complete(Document { json: &json, text, ..message });
+                json.discard();
+                flow
             }
             Err(rejection) => self.report(rejection.into(), message.json.weight()),
         }

@@ -12,6 +12,9 @@ use serde_json::Number;
 
 pub use self::parse::MAX_DEPTH;
 
+/// Up to here, each whole number has a double of its own.
+const LAST_EXACT: u64 = 1 << 53;
+
 pub type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,17 +30,24 @@ pub enum Json<'a> {
 
 impl<'a> Json<'a> {
     /// Null unless `value` is finite.
+    #[inline]
     pub fn float(value: f64) -> Self {
         Number::from_f64(value).map_or(Json::Null, Json::Number)
     }
 
     /// As [`Json::float`], but a whole number is spelt `5`, and not `5.0`.
+    #[inline]
     pub fn simplest(value: f64) -> Self {
-        const LAST_EXACT: f64 = (1_u64 << 53) as f64;
-        if value.abs() <= LAST_EXACT && value as i64 as f64 == value {
-            Json::whole(value as i64)
-        } else {
-            Json::float(value)
+        if is_exactly_whole(value) { Json::whole(value as i64) } else { Json::float(value) }
+    }
+
+    /// Whether it is a number that [`Json::simplest`] would give again.
+    #[inline]
+    pub fn is_simplest(&self) -> bool {
+        let Json::Number(number) = self else { return false };
+        match number.as_i64() {
+            Some(whole) => whole.unsigned_abs() <= LAST_EXACT,
+            None => number.is_f64() && !number.as_f64().is_some_and(is_exactly_whole),
         }
     }
 
@@ -54,6 +64,7 @@ impl<'a> Json<'a> {
         value.to_string().parse().map_or(Json::Null, Json::float)
     }
 
+    #[inline]
     pub fn whole(number: impl Into<Number>) -> Self {
         Json::Number(number.into())
     }
@@ -66,10 +77,12 @@ impl<'a> Json<'a> {
         Json::Object(Vec::new())
     }
 
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         if let Json::Text(text) = self { Some(text) } else { None }
     }
 
+    #[inline]
     pub fn as_f64(&self) -> Option<f64> {
         if let Json::Number(number) = self { number.as_f64() } else { None }
     }
@@ -82,6 +95,7 @@ impl<'a> Json<'a> {
         if let Json::Array(items) = self { Some(items) } else { None }
     }
 
+    #[inline]
     pub fn entries(&self) -> Option<&[(Cow<'a, str>, Json<'a>)]> {
         if let Json::Object(entries) = self { Some(entries) } else { None }
     }
@@ -120,6 +134,7 @@ impl<'a> Json<'a> {
     }
 
     /// As [`Json::borrowed`], with room for `more` properties.
+    #[inline]
     pub fn with_room(&self, more: usize) -> Json<'_> {
         let Json::Object(entries) = self else { return self.borrowed() };
         let mut copy = Vec::with_capacity(entries.len() + more);
@@ -180,8 +195,32 @@ impl<'a> Json<'a> {
         &mut entries[index].1
     }
 
+    #[inline]
     pub fn set(&mut self, key: impl Into<Cow<'a, str>>, value: Json<'a>) {
-        *self.slot(key) = value;
+        let key = key.into();
+        match self {
+            Json::Object(entries) if !entries.iter().any(|(name, _)| is_same_key(name, &key)) => {
+                entries.push((key, value))
+            }
+            _ => *self.slot(key) = value,
+        }
+    }
+
+    /// Drops it. That takes a call for each value, which this spares those that own nothing.
+    #[inline]
+    pub fn discard(self) {
+        if let Json::Object(mut entries) = self {
+            while let Some((_, value)) = entries.pop() {
+                value.discard_one();
+            }
+        }
+    }
+
+    #[inline]
+    fn discard_one(self) {
+        if matches!(self, Json::Null | Json::Bool(_) | Json::Number(_) | Json::Text(Cow::Borrowed(_))) {
+            std::mem::forget(self);
+        }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
@@ -190,6 +229,7 @@ impl<'a> Json<'a> {
     }
 
     /// What text, a number or a boolean reads as in a name or a topic.
+    #[inline]
     pub fn scalar_text(&self) -> Option<Cow<'_, str>> {
         match self {
             Json::Text(text) => Some(Cow::Borrowed(text)),
@@ -212,9 +252,14 @@ impl<'a> Json<'a> {
     }
 }
 
-/// Keys are short, so a call of `memcmp` would cost more than this.
 #[inline]
-fn is_same_key(a: &str, b: &str) -> bool {
+fn is_exactly_whole(value: f64) -> bool {
+    value.abs() <= LAST_EXACT as f64 && value as i64 as f64 == value
+}
+
+/// Keys are short, so a call of `memcmp` would cost more than this.
+#[inline(always)]
+pub fn is_same_key(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
 }
 

@@ -62,11 +62,25 @@ impl Tracks {
 
     /// For the fields that take each sample as it comes: remembers the outcomes in `inputs`, and gives a copy with
     /// those filled in that it lacks, if it does.
+    #[inline]
     pub fn recall<'a>(&mut self, inputs: &[Input<'a>], time: Timestamp, calculator: &Calculator) -> Option<Inputs<'a>> {
+        if calculator.tracks().is_empty() { None } else { self.recall_each(inputs, time, calculator) }
+    }
+
+    fn recall_each<'a>(
+        &mut self,
+        inputs: &[Input<'a>],
+        time: Timestamp,
+        calculator: &Calculator,
+    ) -> Option<Inputs<'a>> {
         let mut filled: Option<Inputs<'a>> = None;
         for (index, followed) in calculator.tracks().iter().enumerate().filter(|it| it.1.feeding == Feeding::Samples) {
             let (gate, switches) = (self.all(calculator)[index].gate.as_mut()?, followed.switches);
             let news = switches.read(inputs);
+            if news.passes.is_some() && switches.key.is_none() && time >= gate.sampled_at {
+                (gate.outcomes.passes, gate.sampled_at) = (news.passes, time);
+                continue;
+            }
             if news != Default::default() && time >= gate.sampled_at {
                 gate.learn(gate.keep(news));
                 gate.sampled_at = time;

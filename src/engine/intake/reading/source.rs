@@ -17,8 +17,9 @@ use crate::{
 };
 
 /// The value at `path`, unless it is missing, null or empty.
+#[inline]
 pub fn present<'j, 'a>(path: &Path, message: &'j Json<'a>) -> Option<&'j Json<'a>> {
-    path.get(message).filter(|found| **found != Json::Null && found.as_str() != Some(""))
+    path.get(message).filter(|found| !matches!(found, Json::Null) && !found.as_str().is_some_and(str::is_empty))
 }
 
 pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
