@@ -25,6 +25,8 @@ jobs:
         run: packaging/build
       - name: Test under emulation
         run: packaging/test-arm
+      - name: Test the images
+        run: sudo packaging/test-image
       - name: Draft the release
         run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/dist/*
         env:
