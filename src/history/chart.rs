@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     chunk::{self, Figures, Summary, marks_of, start_of},
     database::{Reader, Result},
-    entry::{Entry, Kind, SeriesId, visit_recent},
+    entry::{Kind, SeriesId, visit_recent},
 };
 use crate::{
     model::{
@@ -85,8 +85,7 @@ impl Reader {
         let mut all = Gathering { question, points: Vec::new(), episodes: Vec::new(), spans: Vec::new() };
         let later = visit_recent(db, &|id| id == series, &mut |_, time, kind, result| all.take(time, kind, result))?;
         let read = |id, all: &mut Gathering<'_>| {
-            let is_replaced = |it: &Entry| later.get(&series).is_some_and(|later| later.replace(it.time, it.kind));
-            let entries = chunk::load(db, id)?.into_iter().flatten().filter(|entry| !is_replaced(entry));
+            let entries = chunk::load_current(db, id, later.get(&series))?.into_iter().flatten();
             entries.for_each(|entry| all.take(entry.time, entry.kind, &entry.result));
             Result::Ok(())
         };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     database::Result,
-    entry::{Entry, Kind, SeriesId},
+    entry::{Entry, Kind, Replacements, SeriesId},
 };
 use crate::{
     model::{json::Json, path::Path, time::Timestamp, time::Zone, time_text},
@@ -91,6 +91,13 @@ pub fn store(db: &Connection, series: SeriesId, mut entries: &[Entry], fields: &
 pub fn load(db: &Connection, id: i64) -> Result<Option<Vec<Entry>>> {
     let unpacked = |row: &rusqlite::Row<'_>| Ok(row.get_ref(0)?.as_blob().ok().and_then(unpack));
     Ok(db.query_row("SELECT data FROM contents WHERE id = ?", [id], unpacked).optional()?.flatten())
+}
+
+/// Without what `later` results replace.
+pub fn load_current(db: &Connection, id: i64, later: Option<&Replacements>) -> Result<Option<Vec<Entry>>> {
+    let mut entries = load(db, id)?;
+    entries.iter_mut().zip(later).for_each(|(all, later)| all.retain(|it| !later.replace(it.time, it.kind)));
+    Ok(entries)
 }
 
 pub fn delete(db: &Connection, id: i64) -> Result<()> {

@@ -81,13 +81,11 @@ impl<'r> Export<'r> {
         {
             let (id, series) = (row.get(0)?, row.get(1)?);
             let Some(&place) = self.places.get(&series) else { continue };
-            let entries = chunk::load(db, id)?;
+            let entries = chunk::load_current(db, id, later.get(&series))?;
             self.damaged.extend(entries.is_none().then_some(id));
             for entry in entries.into_iter().flatten() {
-                if !later.get(&series).is_some_and(|later| later.replace(entry.time, entry.kind)) {
-                    order += 1;
-                    slice.take((entry.time, place), order, || entry.result);
-                }
+                order += 1;
+                slice.take((entry.time, place), order, || entry.result);
             }
         }
         self.next = Some(slice.before).filter(|before| *before < end);

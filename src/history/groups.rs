@@ -109,8 +109,7 @@ impl Reader {
                     .get(count - 1)
                     .is_none_or(|oldest| row.get(1).is_ok_and(|last: Timestamp| last > oldest.time))
             {
-                let stored = chunk::load(&self.0, row.get(0)?)?.into_iter().flatten().rev();
-                entries.extend(stored.filter(|it| !later.get(id).is_some_and(|later| later.replace(it.time, it.kind))));
+                entries.extend(chunk::load_current(&self.0, row.get(0)?, later.get(id))?.into_iter().flatten().rev());
                 entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
                 entries.truncate(count);
             }

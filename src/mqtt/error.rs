@@ -31,7 +31,7 @@ pub enum Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-            Some(tls) => Error::Tls(tls_advice::explain(tls)),
+            Some(tls) => Error::Tls(tls_advice::explain(tls, tls_advice::BROKER)),
             None if error.kind() == io::ErrorKind::UnexpectedEof => Error::Closed,
             None => Error::Io(error),
         }
@@ -42,9 +42,10 @@ impl Error {
     /// A plain MQTT port hangs up on TLS's greeting.
     pub fn of_tls_handshake(error: io::Error) -> Self {
         match Error::from(error) {
-            error if error.may_be_objection() => {
-                Error::Tls(format!("the broker hung up in the handshake: perhaps {}", tls_advice::NOT_TLS))
-            }
+            error if error.may_be_objection() => Error::Tls(format!(
+                "the broker hung up in the handshake: perhaps {}",
+                tls_advice::not_tls(tls_advice::BROKER)
+            )),
             error => error,
         }
     }

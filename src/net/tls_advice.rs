@@ -4,17 +4,30 @@ use rustls::{AlertDescription as Alert, CertificateError as Certificate, Error};
 
 use crate::model::text::quoted_list;
 
-pub const NOT_TLS: &str = "that port does not speak TLS; check the port, or use mqtt:// or ws://";
+/// What is at the other end.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    name: &'static str,
+    plain_schemes: &'static str,
+}
+
+pub const BROKER: Peer = Peer { name: "broker", plain_schemes: "mqtt:// or ws://" };
+pub const SERVER: Peer = Peer { name: "server", plain_schemes: "http://" };
+
+pub fn not_tls(peer: Peer) -> String {
+    format!("that port does not speak TLS; check the port, or use {}", peer.plain_schemes)
+}
 
 /// The same failure always gives the same text, so that it is logged once.
-pub fn explain(error: &Error) -> String {
+pub fn explain(error: &Error, kind: Peer) -> String {
+    let peer = kind.name;
     match error {
-        Error::InvalidCertificate(problem) => format!("the broker's certificate {}", certificate(problem)),
+        Error::InvalidCertificate(problem) => format!("the {peer}'s certificate {}", certificate(problem, peer)),
         Error::AlertReceived(Alert::CertificateRequired) => {
-            "the broker wants a client certificate; set cert_file and key_file".into()
+            format!("the {peer} wants a client certificate; set cert_file and key_file")
         }
         Error::AlertReceived(Alert::CertificateExpired) => {
-            "the broker finds our client certificate expired; renew it, or check the broker's clock".into()
+            format!("the {peer} finds our client certificate expired; renew it, or check the {peer}'s clock")
         }
         Error::AlertReceived(
             alert @ (Alert::UnknownCA
@@ -24,22 +37,22 @@ pub fn explain(error: &Error) -> String {
             | Alert::UnsupportedCertificate
             | Alert::DecryptError
             | Alert::AccessDenied),
-        ) => format!("the broker refused our client certificate ({alert:?}); check that its CA signed cert_file"),
+        ) => format!("the {peer} refused our client certificate ({alert:?}); check that its CA signed cert_file"),
         Error::AlertReceived(Alert::HandshakeFailure) => {
-            "the broker broke off the handshake; it may want a client certificate, or have no modern cipher".into()
+            format!("the {peer} broke off the handshake; it may want a client certificate, or have no modern cipher")
         }
         Error::AlertReceived(Alert::NoApplicationProtocol) | Error::NoApplicationProtocol => {
-            "the broker refused our alpn".into()
+            format!("the {peer} refused our alpn")
         }
         Error::AlertReceived(Alert::ProtocolVersion) | Error::PeerIncompatible(_) => {
-            "the broker lacks TLS 1.2 and 1.3".into()
+            format!("the {peer} lacks TLS 1.2 and 1.3")
         }
-        Error::InvalidMessage(_) => NOT_TLS.into(),
+        Error::InvalidMessage(_) => not_tls(kind),
         other => format!("TLS failed: {other}"),
     }
 }
 
-fn certificate(problem: &Certificate) -> String {
+fn certificate(problem: &Certificate, peer: &str) -> String {
     match problem {
         Certificate::UnknownIssuer | Certificate::BadSignature => {
             "is from an unknown CA; set ca_file to the CA that signed it".into()
@@ -67,7 +80,7 @@ fn certificate(problem: &Certificate) -> String {
                 "is X.509 v1; reissue it with subjectAltName = DNS:HOST".into()
             }
             cause if cause.contains("CaUsedAsEndEntity") => {
-                "is a CA certificate; use that to issue one for the broker".into()
+                format!("is a CA certificate; use that to issue one for the {peer}")
             }
             cause => format!("is not accepted: {cause}"),
         },

@@ -206,7 +206,7 @@ fn wait_until(retry_after: &str) -> Option<Duration> {
 fn explain(failure: &(dyn Error + 'static)) -> String {
     let tls = failure.downcast_ref::<io::Error>().and_then(|error| error.get_ref()?.downcast_ref());
     match (tls, failure.source()) {
-        (Some(tls), _) => tls_advice::explain(tls).replace("broker", "server").replace("mqtt:// or ws://", "http://"),
+        (Some(tls), _) => tls_advice::explain(tls, tls_advice::SERVER),
         (None, Some(cause)) => format!("{failure}: {}", explain(cause)),
         (None, None) => failure.to_string(),
     }
