@@ -19,6 +19,7 @@ from typing import Literal
 import mongod
 import random_queries
 import replay
+import typed_queries
 from random_queries import Document, Json, Query
 
 BAD_CONFIG = 78
@@ -36,7 +37,7 @@ class Answer:
 
 def ask_windrow(binary: Path, query: Query) -> Answer:
     messages = "".join(json.dumps(document) + "\n" for document in query.documents)
-    done = replay.run(binary, f"pipeline = '''{json.dumps(query.pipeline)}'''", messages)
+    done = replay.run(binary, f"extended_json = true\npipeline = '''{json.dumps(query.pipeline)}'''", messages)
     if done.returncode:
         return Answer("refused" if done.returncode == BAD_CONFIG else "crashes", error=done.stderr)
     rows = replay.results(done)
@@ -102,7 +103,7 @@ def smaller(query: Query) -> Iterator[Query]:
     for index, (_, key) in enumerate(random_queries.places(query.documents)):
         documents = json.loads(json.dumps(query.documents))
         container, _ = list(random_queries.places(documents))[index]
-        if container is not documents and key not in ("n", "_id"):
+        if container is not documents and key not in ("n", "_id", "$date", "$numberLong"):
             del container[key]
             yield replace(query, documents=documents)
 
@@ -122,11 +123,15 @@ class Judge:
             return "same as MongoDB without its optimiser"
         if agrees(got.with_sorted_keys(), want.with_sorted_keys(), query):
             return "same but for the order of keys"
-        sums = any(key in ("$sum", "$avg") for _, key in random_queries.places(query.pipeline))
+        sums = any(
+            key in ("$sum", "$avg", "$stdDevSamp", "$stdDevPop") for _, key in random_queries.places(query.pipeline)
+        )
         if sums and agrees_but_for_rounding(got, want, query):
-            return "same but for the rounding of $sum or $avg"
+            return "same but for the rounding of $sum, $avg or a deviation"
         if got.kind == "refused" and not query.documents and re.search("is not supported|paths collide", got.error):
             return "refused by Windrow alone, after a random edit"
+        if mongod.FAR_OFF in str(want.rows):
+            return f"not compared: {mongod.FAR_OFF}"
         return "different"
 
     def case(self, name: str, query: Query) -> Document:
@@ -144,12 +149,13 @@ def main() -> int:
     parser.add_argument("--mongod", default="mongod")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=5000)
+    parser.add_argument("--typed", action="store_true", help="over dates, texts, lists and conversions")
     arguments = parser.parse_args()
     verdicts: Counter[str] = Counter()
     with mongod.started(arguments.mongod) as server:
         judge = Judge(server, arguments.windrow)
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
-            query = random_queries.query(seed)
+            query = (typed_queries if arguments.typed else random_queries).query(seed)
             verdict = judge.verdict(query)
             verdicts[verdict] += 1
             if verdict == "different":

@@ -37,6 +37,9 @@ _windrow() {
             windrow,status)
                 cmd="windrow__subcmd__status"
                 ;;
+            windrow,test)
+                cmd="windrow__subcmd__test"
+                ;;
             windrow,watch)
                 cmd="windrow__subcmd__watch"
                 ;;
@@ -61,6 +64,9 @@ _windrow() {
             windrow__subcmd__help,status)
                 cmd="windrow__subcmd__help__subcmd__status"
                 ;;
+            windrow__subcmd__help,test)
+                cmd="windrow__subcmd__help__subcmd__test"
+                ;;
             windrow__subcmd__help,watch)
                 cmd="windrow__subcmd__help__subcmd__watch"
                 ;;
@@ -71,7 +77,7 @@ _windrow() {
 
     case "${cmd}" in
         windrow)
-            opts="-h -V --help --version run check replay status watch discover export help"
+            opts="-h -V --help --version run check replay test status watch discover export help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -85,7 +91,7 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__check)
-            opts="-c -h --config --connect --help"
+            opts="-c -h --config --connect --no-secrets --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -179,7 +185,7 @@ _windrow() {
             return 0
             ;;
         windrow__subcmd__help)
-            opts="run check replay status watch discover export help"
+            opts="run check replay test status watch discover export help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -290,6 +296,20 @@ _windrow() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        windrow__subcmd__help__subcmd__test)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         windrow__subcmd__help__subcmd__watch)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -368,6 +388,32 @@ _windrow() {
                     return 0
                     ;;
                 -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        windrow__subcmd__test)
+            opts="-c -h --config --record --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --record)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -29,6 +29,7 @@ complete -c windrow -n "__fish_windrow_needs_command" -s V -l version -d 'Print 
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "run" -d 'Run the service'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "check" -d 'Validate the config, and say what it will do'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "replay" -d 'Run the same engine over a file, with no broker and no stored state'
+complete -c windrow -n "__fish_windrow_needs_command" -f -a "test" -d 'Run files of test cases, or record one from a capture'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "status" -d 'Ask the running service how it is doing, and what to change'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "watch" -d 'Show results as they come, in a live table'
 complete -c windrow -n "__fish_windrow_needs_command" -f -a "discover" -d 'Listen to a broker\'s traffic, and print a config for it'
@@ -40,11 +41,15 @@ complete -c windrow -n "__fish_windrow_using_subcommand run" -l web -d 'Keep a h
 complete -c windrow -n "__fish_windrow_using_subcommand run" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand check" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
 complete -c windrow -n "__fish_windrow_using_subcommand check" -l connect -d 'Also try each broker and server, sending no result'
+complete -c windrow -n "__fish_windrow_using_subcommand check" -l no-secrets -d 'Read no password or certificate, and do without required variables that have no value'
 complete -c windrow -n "__fish_windrow_using_subcommand check" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -l to -d 'Print what this destination would be sent, before compression' -r
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -l capture -d 'Read what `mosquitto_sub -F %j` prints, with its times and topics, instead of one payload per line'
 complete -c windrow -n "__fish_windrow_using_subcommand replay" -s h -l help -d 'Print help'
+complete -c windrow -n "__fish_windrow_using_subcommand test" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
+complete -c windrow -n "__fish_windrow_using_subcommand test" -l record -d 'Print a case with what the config makes of this output of `mosquitto_sub -F %j`' -r -F
+complete -c windrow -n "__fish_windrow_using_subcommand test" -s h -l help -d 'Print help'
 complete -c windrow -n "__fish_windrow_using_subcommand status" -s c -l config -d 'The config [default: /etc/windrow/windrow.toml if it exists, else built-in defaults]' -r -F
 complete -c windrow -n "__fish_windrow_using_subcommand status" -l json -d 'Print one JSON object'
 complete -c windrow -n "__fish_windrow_using_subcommand status" -s h -l help -d 'Print help'
@@ -63,11 +68,12 @@ complete -c windrow -n "__fish_windrow_using_subcommand export" -l until -d 'Onl
 complete -c windrow -n "__fish_windrow_using_subcommand export" -l format -r -f -a "csv\t''
 jsonl\t''"
 complete -c windrow -n "__fish_windrow_using_subcommand export" -s h -l help -d 'Print help'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "run" -d 'Run the service'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "check" -d 'Validate the config, and say what it will do'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "replay" -d 'Run the same engine over a file, with no broker and no stored state'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "status" -d 'Ask the running service how it is doing, and what to change'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "watch" -d 'Show results as they come, in a live table'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "discover" -d 'Listen to a broker\'s traffic, and print a config for it'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "export" -d 'Print the history, oldest first'
-complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay status watch discover export help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "run" -d 'Run the service'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "check" -d 'Validate the config, and say what it will do'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "replay" -d 'Run the same engine over a file, with no broker and no stored state'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "test" -d 'Run files of test cases, or record one from a capture'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "status" -d 'Ask the running service how it is doing, and what to change'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "watch" -d 'Show results as they come, in a live table'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "discover" -d 'Listen to a broker\'s traffic, and print a config for it'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "export" -d 'Print the history, oldest first'
+complete -c windrow -n "__fish_windrow_using_subcommand help; and not __fish_seen_subcommand_from run check replay test status watch discover export help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

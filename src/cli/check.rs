@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::{ConfigFile, Failure, asking::state_dirs, explain, report, trying};
 use crate::{
-    config::{BodyFormat, Broker, Config, Loading, Monitoring, Storage},
+    config::{BodyFormat, Broker, Config, Loading, Monitoring, Needs, Origin, Storage},
     model::{
         text::{Quoted, quoted_list},
         time::{Millis, spell},
@@ -27,10 +27,14 @@ pub struct Arguments {
     /// Also try each broker and server, sending no result
     #[arg(long)]
     connect: bool,
+    /// Read no password or certificate, and do without required variables that have no value
+    #[arg(long, conflicts_with = "connect")]
+    no_secrets: bool,
 }
 
-pub fn check(Arguments { file, connect }: &Arguments) -> Result<(), Failure> {
-    let config = file.load(Loading::default())?;
+pub fn check(Arguments { file, connect, no_secrets }: &Arguments) -> Result<(), Failure> {
+    let loading = if *no_secrets { Loading { needs: Needs::Nothing, ..Loading::OFFLINE } } else { Loading::default() };
+    let config = file.load(loading)?;
     let heading = match file.path() {
         Some(path) => format!("{} is valid.", path.display()),
         None => "There is no config file, so the defaults apply.".into(),
@@ -68,7 +72,13 @@ fn fate_of_state(file: &ConfigFile, config: &Config) -> String {
 
 fn describe(config: &Config) -> String {
     let subscriptions = quoted_list(config.plan.subscriptions());
-    let mut lines = vec![format!("Windrow connects to {}, and subscribes to {subscriptions}.", broker(&config.mqtt))];
+    let mut lines = Vec::from_iter(config.included.iter().map(|file| format!("It includes {}.", file.display())));
+    lines.extend(config.variables.iter().map(|(name, origin)| match origin {
+        Origin::File => format!("{name} has the value that the file gives it."),
+        Origin::Environment => format!("{name} has its value from the environment."),
+        Origin::Absent => format!("{name} has no value here, so its name stands in for it."),
+    }));
+    lines.push(format!("Windrow connects to {}, and subscribes to {subscriptions}.", broker(&config.mqtt)));
     let batches = |every: Option<Millis>| every.map(|every| format!(", every {}", spell(every))).unwrap_or_default();
     if let Some(uplink) = &config.uplink {
         let bundling = uplink.bundling.iter().map(|it| {

@@ -66,13 +66,16 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
         let names = quoted_list(subscription.captures.iter().map(|(_, name)| name));
         lines.push(format!("takes {names} from the topic {}", filters([&subscription.filter])));
     }
+    lines.extend(reading.decoding.is_extended.then(|| "reads MongoDB's Extended JSON".into()));
     lines.extend(
         (!reading.zip.is_empty())
             .then(|| format!("makes one message for each position of {}", quoted_list(&reading.zip))),
     );
     lines.extend(reading.unwind.iter().map(|step| {
         let place = step.path.as_ref().map_or("the message".into(), |path| Quoted(path.as_str()).to_string());
-        format!("makes one message for each {} of {place}", if step.entries { "entry" } else { "element" })
+        let (part, also) =
+            (if step.entries { "entry" } else { "element" }, if step.is_sibling { ", apart from those" } else { "" });
+        format!("makes one message for each {part} of {place}{also}")
     }));
     lines.extend(
         reading.pivot.iter().map(|path| format!("puts \"value\" under the name in {} too", Quoted(path.as_str()))),
@@ -89,7 +92,12 @@ fn input(aggregate: &Aggregate) -> Vec<String> {
     lines.extend(aggregate.filter.as_ref().map(|filter| format!("takes only messages where {filter}")));
     if let Mode::Continuous(continuous) = &aggregate.mode {
         let until = if continuous.delete_when.is_some() { ", until one meets delete_when" } else { "" };
-        lines.push(format!("keeps the newest message for each {}{until}", quoted_list(&continuous.record_key)));
+        let verb = if continuous.merges_updates {
+            "lays each message over the earlier ones"
+        } else {
+            "keeps the newest message"
+        };
+        lines.push(format!("{verb} for each {}{until}", quoted_list(&continuous.record_key)));
     }
     lines.extend(aggregate.episodes().into_iter().flat_map(steering));
     lines.push(match &reading.values {
@@ -233,10 +241,11 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
     lines.extend(output.publish_when.iter().map(|condition| format!("gives a result only where {condition}")));
     lines.extend(calculation.decimals.map(|decimals| format!("rounds to {decimals} decimals")));
     lines.extend(output.mergeable.then(|| "adds merge_state, for a roll-up".into()));
+    let place = if aggregate.pipeline.is_some() { ", as \"original\"" } else { "" };
     match &output.keep {
         Keep::Nothing => {}
-        Keep::Everything => lines.push("adds the properties of the last message".into()),
-        Keep::Only(paths) => lines.push(format!("adds {} from the last message", quoted_list(paths))),
+        Keep::Everything => lines.push(format!("adds the properties of the last message{place}")),
+        Keep::Only(paths) => lines.push(format!("adds {} from the last message{place}", quoted_list(paths))),
     }
     lines.extend(output.stages.iter().filter(|_| aggregate.pipeline.is_none()).filter_map(|stage| match stage {
         Stage::Sort(sort) => Some(format!("sorts the results by {}", quoted_list(&sort.paths))),
@@ -249,7 +258,9 @@ fn output(aggregate: &Aggregate) -> Vec<String> {
         } else {
             format!(" for each {}", quoted_list(&level.group_by))
         };
-        lines.push(format!("gathers them in a list {}{by}", Quoted(level.into.as_str())));
+        let under =
+            if level.header.is_empty() { String::new() } else { format!(", under {}", quoted_list(&level.header)) };
+        lines.push(format!("gathers them in a list {}{by}{under}", Quoted(level.into.as_str())));
     }
     lines.extend(output.nest.iter().filter_map(|nest| Some(format!("splits a message at {} lines", nest.max_lines?))));
     if !output.is_published() {

@@ -54,7 +54,7 @@ enum Kind {
 }
 
 pub fn export(Arguments { file, aggregate, name, since, until, format }: &Arguments) -> Result<(), Failure> {
-    let config = file.load(Loading::OFFLINE)?;
+    let config = file.load(Loading::FOR_STATE)?;
     let plans = &config.plan.aggregates;
     let zone = &plans.iter().find(|plan| Some(&plan.name) == aggregate.as_ref()).unwrap_or(&plans[0]).output.zone;
     let from = since.as_deref().map_or(Ok(Timestamp::MIN), |text| time("--since", text, zone))?;

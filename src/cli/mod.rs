@@ -12,6 +12,7 @@ mod log;
 mod replay;
 mod run;
 mod status;
+mod test;
 mod trying;
 mod watch;
 mod workbench;
@@ -72,6 +73,11 @@ enum Command {
   mosquitto_sub -t 'sensors/#' -F %j -W 600 > capture.jsonl
   windrow replay --capture -c windrow.toml capture.jsonl"#)]
     Replay(replay::Arguments),
+    /// Run files of test cases, or record one from a capture
+    #[command(after_help = "Examples:
+  windrow test -c windrow.toml --record capture.jsonl > cases.toml
+  windrow test -c windrow.toml cases.toml")]
+    Test(test::Arguments),
     /// Ask the running service how it is doing, and what to change
     #[command(after_help = "Examples:
   sudo windrow status
@@ -166,6 +172,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(file) => check::check(&file),
         Command::Replay(arguments) => replay::replay(&arguments),
+        Command::Test(arguments) => test::test(&arguments),
         Command::Status(arguments) => status::status(&arguments),
         Command::Watch(arguments) => watch::watch(&arguments),
         Command::Discover(arguments) => discover::discover(&arguments),

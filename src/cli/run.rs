@@ -18,7 +18,7 @@ pub struct Arguments {
 pub fn run(Arguments { connecting: arguments, web }: &Arguments) -> Result<(), Failure> {
     let address = arguments.address()?;
     let load = || {
-        let config = arguments.file.load(Loading { broker: address.as_ref(), offline: false, web: *web })?;
+        let config = arguments.file.load(Loading { broker: address.as_ref(), web: *web, ..Loading::default() })?;
         config.warnings.iter().for_each(|warning| warn!("{}", warning.in_one_line()));
         Ok(config)
     };

@@ -31,7 +31,7 @@ pub struct Arguments {
 }
 
 pub fn status(arguments: &Arguments) -> Result<(), Failure> {
-    let offline = Loading::OFFLINE;
+    let offline = Loading::FOR_STATE;
     let status = match arguments.file.load(offline) {
         Ok(config) => ask(&state_dirs(&arguments.file, &config)).map_err(Failure::Other)?,
         // A service ignores a broken file at a reload, and may well be running in the usual folder.

@@ -6,6 +6,7 @@ use super::{
     field::follows_state,
     idle, mode, names, output, pipeline, reading, rollup, route,
     setting::{LONGEST_DURATION, Setting},
+    slips,
     table::Table,
     zone,
 };
@@ -33,7 +34,6 @@ const NOT_WITH_PIPELINE: &[&str] = &[
     "unwind",
     "sort",
     "limit",
-    "keep_properties",
     "value_map",
     "decimal_comma",
     "emit_every",
@@ -64,6 +64,7 @@ pub fn read_all(tables: &[Table<'_>], service: &Table<'_>) -> Result<Vec<Aggrega
         episode::check(&aggregate, table)?;
         names::check(&aggregate, table)?;
         idle::refuse(&aggregate, table)?;
+        slips::refuse(table)?;
         if aggregates.iter().any(|earlier| earlier.name == aggregate.name) {
             let problem = format!("another aggregate is called {} too", Quoted(&aggregate.name));
             return Err(table.fault("name", &problem, "give each [[aggregate]] its own name"));
@@ -201,7 +202,10 @@ fn query(
     if !compiled.has_lists {
         calculation::refuse_max_values(table)?;
     }
-    (reading.sources, output.keep, output.stages) = (Sources::None, Keep::Nothing, compiled.at_close);
+    (reading.sources, output.stages) = (Sources::None, compiled.at_close);
+    if table.get("keep_properties").is_none() {
+        output.keep = Keep::Nothing;
+    }
     Ok((Some(compiled.on_arrival), compiled.calculation))
 }
 

@@ -6,7 +6,7 @@ use crate::{
     plan::{Dialect, Level, Nest, Sort, Stage},
 };
 
-const LEVEL_KEYS: &[&str] = &["group_by", "into", "max_lines"];
+const LEVEL_KEYS: &[&str] = &["group_by", "into", "max_lines", "header"];
 const MAX_LEVELS: usize = 16;
 
 pub fn stages(table: &Table<'_>) -> Result<Vec<Stage>, Fault> {
@@ -34,17 +34,21 @@ pub fn nest(setting: Setting<'_>) -> Result<Nest, Fault> {
         if !levels.is_empty() {
             table.refuse(&["max_lines"], "on any but the outermost level")?;
         }
-        let group_by = table.read("group_by", |paths| paths.list(Setting::path))?.unwrap_or_default();
-        if group_by.iter().any(|path| levels.iter().any(|outer| outer.group_by.contains(path))) {
-            return Err(table.fault("group_by", "an outer level has moved that property up already", "remove it here"));
-        }
+        let paths = |key| {
+            let paths = table.read(key, |paths| paths.list(Setting::path))?.unwrap_or_default();
+            if levels.iter().flat_map(Level::moved_up).any(|moved| paths.contains(moved)) {
+                return Err(table.fault(key, "an outer level has moved that property up already", "remove it here"));
+            }
+            Ok(paths)
+        };
+        let (group_by, header) = (paths("group_by")?, paths("header")?);
         let into = table.read("into", Setting::path)?;
         let into = into
             .ok_or_else(|| table.fault("into", "a level of nest needs a name for its list", "add into = \"items\""))?;
-        if group_by.contains(&into) {
+        if group_by.contains(&into) || header.contains(&into) {
             return Err(table.fault("into", "the message has another field of that name", "choose another name"));
         }
-        levels.push(Level { group_by, into });
+        levels.push(Level { group_by, into, header });
     }
     Ok(Nest { levels, max_lines })
 }

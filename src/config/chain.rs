@@ -8,6 +8,7 @@ use crate::{
 
 /// These are about the broker, about payloads, or about a time that a result brings along anyway.
 const NOT_WITH_FROM: &[&str] = &[
+    "extended_json",
     "subscribe",
     "exclude",
     "format",

@@ -30,6 +30,7 @@ pub fn read(table: &Table<'_>) -> Result<(Format, Decoding), Fault> {
     only_with("pattern", &[Format::Text], "\"text\"")?;
     only_with("layout", &[Format::Binary], "\"binary\"")?;
     only_with("text_readings", &[Format::Senml, Format::Sparkplug], "\"senml\" or \"sparkplug\"")?;
+    only_with("extended_json", &[Format::Json, Format::Msgpack, Format::Cbor], "\"json\", \"msgpack\" or \"cbor\"")?;
     let layout = table.read("layout", layout)?.unwrap_or_default();
     if format == Format::Binary && layout.is_empty() {
         return Err(table.fault("format", "a binary payload needs a layout", LAYOUT_FIX));
@@ -39,6 +40,7 @@ pub fn read(table: &Table<'_>) -> Result<(Format, Decoding), Fault> {
         pattern: table.read("pattern", pattern)?,
         layout,
         has_text_readings: table.flag("text_readings", false)?,
+        is_extended: table.flag("extended_json", false)?,
         ..Decoding::default()
     };
     Ok((format, decoding))

@@ -2,9 +2,17 @@
 
 use std::path::Path;
 
-use toml::{Table, Value};
+use serde::Deserialize;
+use toml::{
+    Spanned, Table, Value,
+    de::{DeTable, Deserializer},
+};
 
 use super::broker::Broker;
+
+pub fn plain(document: &Spanned<DeTable<'_>>) -> Table {
+    Table::deserialize(Deserializer::from(document.clone())).unwrap_or_default()
+}
 
 /// The table of each of `brokers`, for use in another file: with whole paths, and without passwords or tokens.
 pub fn brokers(file: &Table, folder: &Path, brokers: [(&str, Option<&Broker>); 2]) -> String {
@@ -30,11 +38,10 @@ pub fn brokers(file: &Table, folder: &Path, brokers: [(&str, Option<&Broker>); 2
 
 /// The aggregates alone, without `to`, which may name what is not there then. Comments are left out, as they may hold
 /// anything.
-pub fn aggregates(file: &Table) -> String {
-    let tables = match file.get("aggregate") {
-        Some(Value::Array(tables)) => tables.iter().filter_map(Value::as_table).collect(),
-        other => Vec::from_iter(other.and_then(Value::as_table)),
-    };
+pub fn aggregates(files: &[Table]) -> String {
+    let values = files.iter().filter_map(|file| file.get("aggregate"));
+    let tables = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let tables: Vec<_> = tables.filter_map(Value::as_table).collect();
     let text = |table: &&Table| {
         let settings = table.iter().filter(|(key, value)| *key != "to" || value.as_array().is_some_and(Vec::is_empty));
         settings.fold(String::from("[[aggregate]]\n"), |all, (key, value)| format!("{all}{key} = {value}\n"))

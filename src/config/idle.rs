@@ -154,18 +154,18 @@ impl Warnings<'_> {
                 self.warn(key, "there is only one group", "set source_property, or remove it");
             }
         }
-        for path in output.keep.paths().iter().filter(|_| output.target.is_none()) {
+        for path in output.keep.paths().iter().filter(|_| output.target.is_none() && aggregate.pipeline.is_none()) {
             let repeats_name = path.as_str() == own::NAME && reading.sources == Sources::One(path.clone());
             if !repeats_name && (names::is_dropped(aggregate, path) || aggregate.writes(path.head())) {
                 let problem = format!("{} is left out, since that key is the result's own", Quoted(path.as_str()));
                 self.warn("keep_properties", &problem, "set target_property, which keeps the two apart");
             }
         }
-        let header = output.nest.as_ref().map(|nest| &nest.levels[0].group_by);
+        let header = output.nest.as_ref().map(|nest| &nest.levels[0]);
         for path in output.topic.placeholders() {
             let is_there = match header {
                 Some(header) => {
-                    header.iter().any(|moved| moved.head() == path.head())
+                    header.moved_up().any(|moved| moved.head() == path.head())
                         || output.labels.iter().any(|(key, _)| key == path.as_str())
                         || [own::TIMESTAMP, own::PART, own::PARTS].contains(&path.as_str())
                         || [own::PERIOD, own::SHIFT].contains(&path.as_str()) && aggregate.owns(path.as_str())

@@ -1,6 +1,7 @@
 //! The keys that each table of the file may hold.
 
-pub const ROOT: &[&str] = &["mqtt", "uplink", "service", "aggregate", "http", "home_assistant", "history", "web"];
+pub const ROOT: &[&str] =
+    &["mqtt", "uplink", "service", "aggregate", "http", "home_assistant", "history", "web", "include", "variables"];
 
 pub const BROKER: &[&str] = &[
     "url",
@@ -92,6 +93,8 @@ pub const AGGREGATE: &[&str] = &[
     "pipeline",
     "record_key",
     "delete_when",
+    "merge_updates",
+    "extended_json",
     "decimals",
     "max_hold",
     "counter_resets",

@@ -4,10 +4,13 @@
 mod address;
 mod aggregate;
 mod arrangement;
+mod assembly;
 mod broker;
 mod calculation;
+mod cases;
 mod chain;
 mod condition;
+mod dates;
 mod decoding;
 mod destinations;
 mod doubts;
@@ -22,6 +25,7 @@ mod formula;
 mod function;
 mod http;
 mod idle;
+mod include;
 mod keys;
 mod mode;
 mod monitoring;
@@ -31,35 +35,47 @@ mod pattern;
 mod period;
 mod pipeline;
 mod projection;
+mod reader;
 mod reading;
 mod rollup;
 mod route;
 mod service;
 mod setting;
+mod shell;
+mod slips;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod variables;
 mod web;
 mod zone;
 
-use std::{fs, path::Path};
-
-use toml::de::DeTable;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 pub use self::{
     address::Address,
     broker::{Broker, Bundling, Protocol},
+    cases::{Case, CaseInput, Expectation, load_cases},
     destinations::{Destination, HISTORY, MQTT, UPLINK},
     error::ConfigError,
     http::{BodyFormat, Http},
     monitoring::Monitoring,
     service::Storage,
+    variables::{Needs, Origin},
     web::{History, Web},
 };
-use self::{error::Fault, files::Files, setting::Setting, table::Table};
+use self::{
+    error::{Fault, Source},
+    reader::Reader,
+    setting::Setting,
+    table::Table,
+};
 use crate::{
-    model::{template::DEFAULT_NAME, text::without_bom, time::Zone},
+    model::{template::DEFAULT_NAME, time::Zone},
     plan::{Aggregate, Plan},
 };
 
@@ -81,6 +97,8 @@ pub struct Config {
     pub brokers_text: String,
     /// Likewise its aggregates, if there is a page to show them.
     pub aggregates_text: String,
+    pub included: Vec<PathBuf>,
+    pub variables: Vec<(String, Origin)>,
     /// Of settings that do nothing.
     pub warnings: Vec<ConfigError>,
 }
@@ -100,10 +118,18 @@ pub struct Loading<'a> {
     pub offline: bool,
     /// As if it had `[web]`.
     pub web: bool,
+    pub needs: Needs,
+    /// Values that go before the environment's.
+    pub variables: &'a [(String, String)],
+    /// It comes from elsewhere, and may have nothing read from this machine but the rules of its time zones.
+    pub is_foreign: bool,
 }
 
 impl Loading<'_> {
-    pub const OFFLINE: Self = Loading { broker: None, offline: true, web: false };
+    pub const OFFLINE: Self =
+        Loading { broker: None, offline: true, web: false, needs: Needs::Results, variables: &[], is_foreign: false };
+    /// For a command that only looks for the service, or for what it has stored.
+    pub const FOR_STATE: Self = Loading { needs: Needs::StateFolder, ..Loading::OFFLINE };
 }
 
 impl Config {
@@ -113,9 +139,13 @@ impl Config {
         Config::parse_with(&text, file, loading)
     }
 
-    /// For text from elsewhere, which may have nothing read from this machine but the rules of its time zones.
     pub fn parse_foreign(text: &str) -> Result<Self, ConfigError> {
-        Config::parse_with(text, Path::new("config"), Loading::OFFLINE)
+        Config::parse_with(text, Path::new("config"), Loading { is_foreign: true, ..Loading::OFFLINE })
+    }
+
+    /// For the config of a case in `file`.
+    pub fn parse_within(text: &str, file: &Path, loading: Loading<'_>) -> Result<Self, ConfigError> {
+        Reader::new(text, file, Path::new("its config")).config(loading)
     }
 
     pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
@@ -140,9 +170,7 @@ impl Config {
 
     /// `file` names the text in errors, and relative paths start at its folder.
     fn parse_with(text: &str, file: &Path, loading: Loading<'_>) -> Result<Self, ConfigError> {
-        let (text, files) =
-            (without_bom(text), Files { folder: file.parent().unwrap_or(file), are_read: !loading.offline });
-        read(text, file, loading, files).map_err(|fault| fault.locate(file, text))
+        Reader::new(text, file, file).config(loading)
     }
 }
 
@@ -159,99 +187,12 @@ pub fn read_stored_text(text: &str, present: &Plan) -> Result<(Vec<Option<Aggreg
         earlier.extend(aggregate.clone());
         aggregate
     };
-    with_root(text, |root| {
-        let aggregates = root.tables("aggregate", keys::AGGREGATE)?.into_iter().map(&mut read).collect();
+    let source = Source::main(text);
+    let mut read_all = || {
+        let document = source.parse()?;
+        let root = Table::new(source, 0, document.get_ref(), keys::ROOT)?;
+        let aggregates = assembly::aggregate_tables(std::slice::from_ref(&root))?.into_iter().map(&mut read).collect();
         Ok((aggregates, service::read_plan(&root.table("service", keys::SERVICE)?, Vec::new())?))
-    })
-    .map_err(|fault| fault.locate(Path::new("the stored config"), text))
-}
-
-fn with_root<T>(text: &str, read: impl FnOnce(&Table<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
-    let document = DeTable::parse(text).map_err(|error| Fault::syntax(&error, text))?;
-    read(&Table::new(text, 0, document.get_ref(), keys::ROOT)?)
-}
-
-fn read(text: &str, path: &Path, loading: Loading<'_>, files: Files<'_>) -> Result<Config, Fault> {
-    with_root(text, |root| {
-        let mqtt_table = root.table("mqtt", keys::BROKER)?;
-        let mqtt = broker::read(&mqtt_table, loading.broker, files)?;
-        let uplink_keys = [keys::BROKER, keys::BATCHING].concat();
-        let uplink = root.read("uplink", |it| broker::read_uplink(&Table::of(it, &uplink_keys)?, &mqtt, files))?;
-        let https = read_https(root, files)?;
-        let has_web = loading.web || root.get("web").is_some();
-        let web = has_web.then(|| web::read_web(&root.table("web", keys::WEB)?, files)).transpose()?;
-        let has_history = has_web || root.get("history").is_some();
-        let history = has_history.then(|| web::read_history(&root.table("history", keys::HISTORY)?)).transpose()?;
-        let destinations = destinations::all(&mqtt, uplink.as_ref(), &https, has_history);
-        let service_table = root.table("service", keys::SERVICE)?;
-        let storage = service::read_storage(&service_table, files.folder)?;
-        let home_assistant = root.read("home_assistant", |table| Table::of(table, keys::HOME_ASSISTANT))?;
-        let monitoring = monitoring::read(&service_table, home_assistant.as_ref())?;
-        let tables = root.tables("aggregate", keys::AGGREGATE)?;
-        let mut aggregates = aggregate::read_all(&tables, &service_table)?;
-        rollup::check_overlap(&aggregates, &tables)?;
-        aggregates
-            .iter()
-            .zip(&tables)
-            .try_for_each(|(it, table)| destinations::check(it, table, &destinations, &https))?;
-        let is_bundled =
-            |it: &Destination| it.name == UPLINK && uplink.as_ref().is_some_and(|it| it.bundling.is_some());
-        let come_back = &|aggregate: &Aggregate| {
-            destinations
-                .iter()
-                .any(|it| it.address == destinations[0].address && !is_bundled(it) && it.takes(aggregate))
-        };
-        feedback::check(&aggregates, &tables, come_back)?;
-        aggregates.iter_mut().for_each(|it| it.output.may_return = come_back(it) && it.overlaps_its_results());
-        if mqtt.max_rate.is_some() && uplink.is_some() && !aggregates.iter().any(|it| destinations[0].takes(it)) {
-            return Err(mqtt_table.fault(
-                "max_rate",
-                "results go to [uplink], so it cannot take effect",
-                "move it there",
-            ));
-        }
-        if let Some(discovery) = &monitoring.discovery {
-            let broker = destinations::of_discovery(&destinations, &aggregates).filter(|it| !is_bundled(it));
-            let problem = "no broker gets results one by one, as Home Assistant needs them";
-            let broker =
-                broker.ok_or_else(|| root.fault("home_assistant", problem, "add \"mqtt\" to an aggregate's to"))?;
-            let mut announced = aggregates.iter_mut().zip(&tables).filter(|(aggregate, _)| broker.takes(aggregate));
-            announced.try_for_each(|(aggregate, table)| destinations::announce(aggregate, table, discovery))?;
-        }
-        let plan = service::read_plan(&service_table, aggregates)?;
-        let warnings = plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| {
-            let doubts = doubts::warnings(aggregate, table, &plan, come_back);
-            idle::warnings(aggregate, table).into_iter().chain(doubts)
-        });
-        let warnings = warnings.map(|warning| warning.locate(path, text)).collect();
-        let file: toml::Table = text.parse().map_err(|error| Fault::syntax(&error, text))?;
-        let brokers_text = extracts::brokers(&file, files.folder, [("mqtt", Some(&mqtt)), ("uplink", uplink.as_ref())]);
-        let aggregates_text = if has_web { extracts::aggregates(&file) } else { String::new() };
-        Ok(Config {
-            mqtt,
-            uplink,
-            https,
-            history,
-            destinations,
-            storage,
-            monitoring,
-            web,
-            plan,
-            brokers_text,
-            aggregates_text,
-            warnings,
-        })
-    })
-}
-
-fn read_https(root: &Table<'_>, files: Files<'_>) -> Result<Vec<Http>, Fault> {
-    let mut all: Vec<Http> = Vec::new();
-    for table in root.read("http", |tables| tables.list(|table| Table::of(table, keys::HTTP)))?.unwrap_or_default() {
-        let http = http::read(&table, files)?;
-        if all.iter().any(|earlier| earlier.name == http.name) {
-            return Err(table.fault("name", "another [[http]] has this name too", "give each its own name"));
-        }
-        all.push(http);
-    }
-    Ok(all)
+    };
+    read_all().map_err(|fault: Fault| fault.locate(Path::new("the stored config"), source))
 }

@@ -42,7 +42,7 @@ pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zon
     let publish_empty = !table.flag("ignore_empty_measurements", true)?;
     let schedule = Schedule::every(interval, zone);
     if kind != Kind::Continuous {
-        table.refuse(&["record_key", "delete_when"], "unless sample_mode is \"continuous\"")?;
+        table.refuse(&["record_key", "delete_when", "merge_updates"], "unless sample_mode is \"continuous\"")?;
     }
     if kind != Kind::Episode {
         episode::refuse_keys(table)?;
@@ -58,7 +58,8 @@ pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zon
     };
     table.refuse(TIME_MODE_ONLY, when)?;
     table.refuse(period::BOUNDS, when)?;
-    if publish_empty {
+    // No batch is ever empty, so in count mode either value is true of it.
+    if publish_empty && kind != Kind::Count {
         table.refuse(&["ignore_empty_measurements"], when)?;
     }
     if kind == Kind::Episode {
@@ -73,7 +74,9 @@ pub fn read(table: &Table<'_>, reading: &Reading, from: &Sources<'_>, zone: &Zon
     let record_key = table.read("record_key", |paths| paths.distinct_list(Setting::path))?.ok_or_else(|| {
         table.fault("record_key", "continuous mode must know what tells records apart", "add record_key = \"id\"")
     })?;
-    Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when: table.read("delete_when", condition::read)? }))
+    let (delete_when, merges_updates) =
+        (table.read("delete_when", condition::read)?, table.flag("merge_updates", false)?);
+    Ok(Mode::Continuous(Continuous { schedule, record_key, delete_when, merges_updates }))
 }
 
 /// `plain` is that of `sample_interval`.

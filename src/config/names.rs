@@ -128,7 +128,7 @@ fn check_headers(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> 
     let numbers_parts = |key: &str| {
         key != own::DELETED && aggregate.own_fields().any(|field| field.role == Role::Apart && field.key == key)
     };
-    let moved_up = outermost.group_by.iter().map(Path::head).find(|key| numbers_parts(key));
+    let moved_up = outermost.moved_up().map(Path::head).find(|key| numbers_parts(key));
     let list = Some(outermost.into.head()).filter(|key| {
         *key == own::TIMESTAMP || numbers_parts(key) || [own::PERIOD, own::SHIFT].contains(key) && aggregate.owns(key)
     });
@@ -139,7 +139,7 @@ fn check_arrangement(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fau
     let output = &aggregate.output;
     let sorted =
         output.stages.iter().flat_map(|stage| if let Stage::Sort(sort) = stage { &sort.paths[..] } else { &[] });
-    let nested = output.nest.iter().flat_map(|nest| &nest.levels).flat_map(|level| &level.group_by);
+    let nested = output.nest.iter().flat_map(|nest| &nest.levels).flat_map(|level| level.moved_up());
     let mut named = sorted.map(|path| ("sort", path)).chain(nested.map(|path| ("nest", path)));
     named.find(|(_, path)| !may_exist(aggregate, path)).map_or(Ok(()), |(key, path)| {
         let problem = format!("no result has the property {}", Quoted(path.as_str()));

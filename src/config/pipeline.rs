@@ -1,13 +1,9 @@
 //! `pipeline`: reads MongoDB's stages, and splits them into what runs at each message and what runs at the close.
 
-use super::{condition, error::Fault, expression, projection, setting::Setting};
+use super::{condition, error::Fault, expression, projection, setting::Setting, shell};
 use crate::{
     expr::Operator,
-    model::{
-        json::Json,
-        path::Path,
-        text::{Quoted, excerpt},
-    },
+    model::{json::Json, path::Path, text::Quoted},
     plan::{
         Calculation, Dialect, Expression, Field, Grouping, Operand, Order, Pipeline, Projected, Projecting, Projection,
         Sort, Stage, Statistic,
@@ -17,13 +13,14 @@ use crate::{
         list::{PUSH, TOP},
         range::{MAX, MIN},
         set::ADD_TO_SET,
+        spread::{STDDEV, STDDEV_OF_POPULATION},
         total::{AVERAGE, COUNT, SUM},
     },
 };
 
 const MAX_STAGES: usize = 64;
 const STAGES: &str = "$match $unwind $sort $group $project $addFields $set $limit $count";
-const ACCUMULATORS: [(&str, Statistic); 9] = [
+const ACCUMULATORS: [(&str, Statistic); 11] = [
     ("$sum", SUM),
     ("$avg", AVERAGE),
     ("$min", MIN),
@@ -33,6 +30,8 @@ const ACCUMULATORS: [(&str, Statistic); 9] = [
     ("$push", PUSH),
     ("$addToSet", ADD_TO_SET),
     ("$count", COUNT),
+    ("$stdDevSamp", STDDEV),
+    ("$stdDevPop", STDDEV_OF_POPULATION),
 ];
 
 pub struct Compiled {
@@ -50,10 +49,8 @@ pub struct Limits {
 }
 
 pub fn read(setting: Setting<'_>, limits: &Limits) -> Result<Compiled, Fault> {
-    let json: Json<'static> = json5::from_str(setting.text()?).map_err(|error| {
-        let fix = "write a list of stages, such as [{$match: {status: \"PAID\"}}]; give a regex as {$regex: \"…\"} and a date as text";
-        setting.fault(&format!("it is not JSON, even with bare keys: {}", excerpt(&error.to_string())), fix)
-    })?;
+    let json = shell::read(setting.text()?)
+        .map_err(|problem| setting.fault(&problem, "write a list of stages, such as [{$match: {status: \"PAID\"}}]"))?;
     let written = if let Json::Array(stages) = &json { stages } else { std::slice::from_ref(&json) };
     let fault = |problem: String| setting.fault(&problem, "rewrite the pipeline with what is supported");
     if written.len() > MAX_STAGES {

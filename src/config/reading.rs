@@ -97,11 +97,20 @@ fn selector(setting: Setting<'_>) -> Result<Selector, Fault> {
 
 fn unwind(table: &Table<'_>) -> Result<Vec<Unwind>, Fault> {
     let keep_empty = table.flag("keep_empty_arrays", false)?;
-    let step = |setting| match selector(setting)? {
-        Selector::Exact(path) => Ok(Unwind { path: Some(path), entries: false, keep_empty }),
-        Selector::Below(path) => Ok(Unwind { path, entries: true, keep_empty }),
+    let step = |setting: Setting<'_>| match selector(setting)? {
+        Selector::Exact(path) => Ok(Unwind { path: Some(path), entries: false, keep_empty, is_sibling: false }),
+        Selector::Below(path) => Ok(Unwind { path, entries: true, keep_empty, is_sibling: false }),
     };
-    let steps = table.read("unwind", |list| list.list(step))?.unwrap_or_default();
+    let round = |setting: Setting<'_>| {
+        let mut steps = setting.filled_list(step)?;
+        let is_inside = |at: usize, outer: &Unwind| steps[at].path.as_ref().is_none_or(|path| outer.reaches(path));
+        if steps.iter().enumerate().any(|(own, step)| (0..steps.len()).any(|at| at != own && is_inside(at, step))) {
+            return Err(setting.fault("one of these siblings is inside another", "unwind the inner one after the list"));
+        }
+        steps.iter_mut().skip(1).for_each(|step| step.is_sibling = true);
+        Ok(steps)
+    };
+    let steps = table.read("unwind", |list| list.list(round))?.unwrap_or_default().concat();
     if steps.len() > MAX_UNWIND_STEPS {
         return Err(table.fault("unwind", "it is too long", "give at most 16 paths"));
     }

@@ -8,7 +8,7 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::error::Fault;
+use super::error::{Fault, Source};
 use crate::model::spelling::closest;
 use crate::model::{
     json::Json,
@@ -23,18 +23,18 @@ pub const LONGEST_DURATION: Millis = 36_500 * DAY;
 /// A value, or an item of a list, with the key that it stands under.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
-    source: &'a str,
+    source: Source<'a>,
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
 impl<'a> Setting<'a> {
-    pub fn new(source: &'a str, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
+    pub fn new(source: Source<'a>, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
         Setting { source, key, value }
     }
 
     pub fn fault(self, problem: &str, fix: &str) -> Fault {
-        let written = self.source.get(self.value.span()).unwrap_or_default();
+        let written = self.source.text.get(self.value.span()).unwrap_or_default();
         let is_secret = ["password", "headers"].contains(&self.key)
             || self.key == "url" && written.contains(['@', '?'])
             || written.contains("-----BEGIN");
@@ -46,17 +46,17 @@ impl<'a> Setting<'a> {
         } else {
             format!("{} = {}: {problem}", excerpt(self.key), excerpt(written))
         };
-        Fault { offset: self.value.span().start, problem, fix: fix.into() }
+        self.source.fault(self.offset(), problem, fix)
     }
 
     /// A fault that points at a byte of the text, as far as no escape before it hides where that is.
     pub fn fault_within(self, at: usize, problem: &str, fix: &str) -> Fault {
-        let written = self.source.get(self.value.span()).unwrap_or_default();
+        let written = self.source.text.get(self.value.span()).unwrap_or_default();
         let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") { 3 } else { 1 };
         let inside = written.get(quotes..).unwrap_or_default().trim_start_matches(['\r', '\n']);
         let is_verbatim = self.text().is_ok_and(|text| text.get(..at).is_some_and(|before| inside.starts_with(before)));
         let offset = self.offset() + if is_verbatim { written.len() - inside.len() + at } else { 0 };
-        Fault { offset, problem: format!("{}: {problem}", excerpt(self.key)), fix: fix.into() }
+        self.source.fault(offset, format!("{}: {problem}", excerpt(self.key)), fix)
     }
 
     /// Where its value begins in the file.
@@ -111,7 +111,7 @@ impl<'a> Setting<'a> {
     /// Text, or what was written for one of TOML's own times.
     pub fn clock_time(self) -> Option<&'a str> {
         let value = self.value.get_ref();
-        value.as_str().or_else(|| value.as_datetime().and_then(|_| self.source.get(self.value.span())))
+        value.as_str().or_else(|| value.as_datetime().and_then(|_| self.source.text.get(self.value.span())))
     }
 
     /// Text of which `parse` makes sense.
@@ -172,7 +172,7 @@ impl<'a> Setting<'a> {
 
     /// One of a fixed set of words, in any letter case. A number counts as the word that spells it.
     pub fn choice<T: Copy>(self, words: &[(&str, T)]) -> Result<T, Fault> {
-        let written = self.text().unwrap_or_else(|_| self.source.get(self.value.span()).unwrap_or_default());
+        let written = self.text().unwrap_or_else(|_| self.source.text.get(self.value.span()).unwrap_or_default());
         let chosen = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(written)).map(|(_, value)| *value);
         chosen.ok_or_else(|| {
             let all = || words.iter().map(|(word, _)| *word);
@@ -222,7 +222,7 @@ impl<'a> Setting<'a> {
     }
 
     /// The file's text, where the table begins in it, and the table.
-    pub fn as_table(self) -> Option<(&'a str, usize, &'a DeTable<'a>)> {
+    pub fn as_table(self) -> Option<(Source<'a>, usize, &'a DeTable<'a>)> {
         Some((self.source, self.value.span().start, self.value.get_ref().as_table()?))
     }
 }

@@ -2,13 +2,17 @@
 
 use toml::de::DeTable;
 
-use super::{error::Fault, keys::SECTIONS, setting::Setting};
+use super::{
+    error::{Fault, Source},
+    keys::SECTIONS,
+    setting::Setting,
+};
 use crate::model::spelling::closest;
 use crate::model::text::Quoted;
 
 /// A table whose keys are all known. One that the file leaves out is empty.
 pub struct Table<'a> {
-    source: &'a str,
+    source: Source<'a>,
     offset: usize,
     entries: Option<&'a DeTable<'a>>,
     /// It has run already, so nothing in it is refused.
@@ -17,7 +21,7 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// `offset` is where it begins in `source`.
-    pub fn new(source: &'a str, offset: usize, entries: &'a DeTable<'a>, keys: &[&str]) -> Result<Self, Fault> {
+    pub fn new(source: Source<'a>, offset: usize, entries: &'a DeTable<'a>, keys: &[&str]) -> Result<Self, Fault> {
         Table { source, offset, entries: Some(entries), is_stored: false }.holding_only(keys)
     }
 
@@ -52,17 +56,20 @@ impl<'a> Table<'a> {
         Ok(self.read(key, |setting| Table::of(setting, keys))?.unwrap_or(self.empty()))
     }
 
-    /// The tables under `key`. None at all means one with the defaults.
     pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Table<'a>>, Fault> {
-        let tables = self.read(key, |setting| setting.list(|item| Table::of(item, keys)))?;
-        Ok(tables.filter(|tables| !tables.is_empty()).unwrap_or_else(|| vec![self.empty()]))
+        Ok(self.read(key, |setting| setting.list(|item| Table::of(item, keys)))?.unwrap_or_default())
+    }
+
+    /// Where it begins in its file.
+    pub fn offset(&self) -> usize {
+        self.offset
     }
 
     /// A fault at `key`, or at the table's head if `key` has its default.
     pub fn fault(&self, key: &str, problem: &str, fix: &str) -> Fault {
         match self.get(key) {
             Some(setting) => setting.fault(problem, fix),
-            None => Fault { offset: self.offset, problem: format!("{key} (not set): {problem}"), fix: fix.into() },
+            None => self.source.fault(self.offset, format!("{key} (not set): {problem}"), fix),
         }
     }
 
@@ -76,7 +83,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn empty(&self) -> Self {
+    pub fn empty(&self) -> Self {
         Table { entries: None, ..*self }
     }
 
@@ -86,10 +93,11 @@ impl<'a> Table<'a> {
         let key: &str = unknown.get_ref();
         let home = SECTIONS.into_iter().find(|(_, keys)| keys.contains(&key));
         let fix = match (home, closest(key, keys.iter().copied())) {
+            _ if key == "include" => "move it to the top of the main file, above the first table".into(),
             (Some((section, _)), _) => format!("move it below {section}"),
             (None, Some(likely)) => format!("did you mean {likely}?"),
             (None, None) => format!("remove it; the keys here are {}", keys.join(", ")),
         };
-        Err(Fault { offset: unknown.span().start, problem: format!("unknown key {}", Quoted(key)), fix })
+        Err(self.source.fault(unknown.span().start, format!("unknown key {}", Quoted(key)), &fix))
     }
 }

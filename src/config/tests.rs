@@ -1,6 +1,10 @@
-use std::{fs, io::Cursor, path::Path};
+use std::{
+    fs,
+    io::Cursor,
+    path::{Path, PathBuf},
+};
 
-use super::Config;
+use super::{Config, Loading, Needs};
 use crate::{
     plan::Aggregate,
     snapshot::{Loader, Stored},
@@ -16,13 +20,26 @@ fn error(text: &str) -> String {
     Config::parse(text, Path::new("w.toml")).expect_err(text).to_string()
 }
 
+/// In `folder`, and in the folders of the manual's parts.
 fn files(folder: &str, extension: &str) -> Vec<String> {
     let paths =
         fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    paths
-        .filter(|path| path.extension().is_some_and(|found| found == extension))
-        .map(|path| fs::read_to_string(path).unwrap())
-        .collect()
+    let texts = |path: PathBuf| match path.extension() {
+        None if folder == "docs" => files(path.to_str().unwrap(), extension),
+        found => Vec::from_iter(found.filter(|it| *it == extension).map(|_| fs::read_to_string(&path).unwrap())),
+    };
+    paths.flat_map(texts).collect()
+}
+
+/// Each config on the pages, as `check --no-secrets` reads it beside the files of the fleet's example.
+fn shown_configs() -> Vec<Config> {
+    let (pages, file) = ([files(".", "md"), files("docs", "md")].concat(), Path::new("config/fleet/w.toml"));
+    let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).filter_map(|it| it.split("```").next());
+    let read = |text: &str| {
+        let config = Config::parse_within(text, file, Loading { needs: Needs::Nothing, ..Loading::OFFLINE });
+        config.unwrap_or_else(|error| panic!("{error}\nin:\n{text}"))
+    };
+    blocks.filter(|block| !block.starts_with("[[case]]")).map(read).collect()
 }
 
 #[test]
@@ -54,7 +71,7 @@ fn each_slip_gets_its_own_advice() {
         ("[[aggregate]]\npublish = 'a/{name'", "no partner"),
         ("[[aggregate]]\npublish = 'a/#'", "cannot hold"),
         ("[[aggregate]]\ntarget_property = 'a.'", "part of the path is empty"),
-        ("[[aggregate]]\nsample_mode = 'count'\nignore_empty_measurements = false", "in count mode"),
+        ("[[aggregate]]\nsample_mode = 'count'\nprogress_every = '1s'", "in count mode"),
         ("[[aggregate]]\n[[aggregate]]", "line 2: name (not set)"),
         ("[mqtt]\nurl = 'localhost'", "mqtt://HOST"),
         ("[mqtt]\nurl = 'mqtt://h:99999'", "port"),
@@ -145,23 +162,18 @@ fn every_setting_is_in_the_reference() {
 
 #[test]
 fn every_config_in_the_docs_is_valid_and_gets_no_warning() {
-    let pages = [files(".", "md"), files("docs", "md")].concat();
-    let blocks: Vec<_> = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).collect();
-    assert!(!blocks.is_empty());
-    for block in blocks {
-        let config = parse(block.split("```").next().unwrap());
-        assert!(config.warnings.is_empty(), "{:?}", config.warnings);
-    }
+    let configs = shown_configs();
+    assert!(configs.len() > 50);
+    configs.iter().for_each(|config| assert!(config.warnings.is_empty(), "{:?}", config.warnings));
 }
 
 #[test]
 fn every_plan_in_the_docs_and_every_zone_comes_back_as_it_was_stored() {
-    let pages = files("docs", "md");
-    let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).filter_map(|it| it.split("```").next());
     let zones = ["Europe/Dublin", "Australia/Lord_Howe", "Africa/Casablanca", "America/Nuuk", "Asia/Tokyo", "-02:30"];
     let zones = zones.map(|zone| format!("[[aggregate]]\ntimezone = '{zone}'"));
-    for text in blocks.map(String::from).chain(files("config/examples", "toml")).chain(zones) {
-        for aggregate in parse(&text).plan.aggregates {
+    let others = files("config/examples", "toml").into_iter().chain(zones).map(|text| parse(&text));
+    for config in shown_configs().into_iter().chain(others) {
+        for aggregate in config.plan.aggregates {
             let stored: &mut dyn Loader = &mut Cursor::new(rmp_serde::to_vec_named(&aggregate.store()).unwrap());
             assert_eq!(Aggregate::restore(stored.take_as_json().unwrap()).unwrap(), aggregate);
         }

@@ -15,14 +15,19 @@ const ZONE_LIST: &str = "/usr/share/zoneinfo/tzdata.zi";
 const FIX: &str = "write a name such as \"Europe/Oslo\", \"local\", or an offset such as \"-02:30\"";
 
 pub fn read(setting: Setting<'_>) -> Result<Zone, Fault> {
-    let text = setting.text()?.trim();
+    named(setting.text()?).map_err(|(problem, fix)| setting.fault(problem, &fix))
+}
+
+/// An error is the problem and its fix.
+pub fn named(text: &str) -> Result<Zone, (&'static str, String)> {
+    let text = text.trim();
     let named = |name: &str, rules| Zone::Named { name: name.into(), rules: Arc::new(rules) };
     match text.to_lowercase().as_str() {
         "utc" | "z" => Ok(Zone::UTC),
         "local" => Ok(named("local", local())),
         _ if text.starts_with(['+', '-']) => time_text::offset(text)
             .map(|offset| Zone::Fixed((offset / SECOND) as i32))
-            .ok_or_else(|| setting.fault("it is not an offset", FIX)),
+            .ok_or_else(|| ("it is not an offset", FIX.into())),
         _ => {
             let names = installed_names();
             let name = names.iter().find(|name| name.eq_ignore_ascii_case(text)).map_or(text, String::as_str);
@@ -32,7 +37,7 @@ pub fn read(setting: Setting<'_>) -> Result<Zone, Fault> {
                     _ if names.is_empty() => format!("install the tzdata package, and {FIX}"),
                     _ => FIX.into(),
                 };
-                setting.fault("there is no such time zone", &fix)
+                ("there is no such time zone", fix)
             })
         }
     }

@@ -136,12 +136,13 @@ impl Aggregate {
             }
         }
         let (intake, births) = self.intake(message, gateway_time, outlets);
-        let mut intake = Intake { is_old_news, ..intake };
-        let reading = &intake.context.plan.reading;
+        let (plan, reading) = (intake.context.plan, &intake.context.plan.reading);
+        let has_rounded = decoder.is_ok_and(|decoder| decoder.rounds_integers(plan));
+        let mut intake = Intake { is_old_news, has_rounded, ..intake };
         let _ = match (report, decoder) {
             (Some(Ok(report)), _) => report.messages(births, reading, &mut |decoded| intake.take(decoded)),
             (Some(Err(outcome)), _) => intake.take(Err(outcome)),
-            (None, Ok(decoder)) => decoder.messages(reading, gateway_time, &mut |decoded| intake.take(decoded)),
+            (None, Ok(decoder)) => decoder.messages(plan, gateway_time, &mut |decoded| intake.take(decoded)),
             (None, Err(outcome)) => intake.take(Err(outcome.clone())),
         };
         intake.collector.end_payload(intake.context.budget);
@@ -196,6 +197,7 @@ impl Aggregate {
             context,
             expansion_bytes,
             is_old_news,
+            has_rounded: false,
         };
         (intake, births)
     }

@@ -87,6 +87,7 @@ impl Display for Test {
             Test::OneOf(choices) => write!(f, "in [{}]", joined(choices.iter().map(literal), ", ")),
             Test::Matches(regex) => write!(f, "matches {}", quoted(regex.0.as_str())),
             Test::Exists => f.write_str("exists"),
+            Test::Size(size) => write!(f, "has {size} elements"),
         }
     }
 }

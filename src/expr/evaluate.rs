@@ -34,9 +34,9 @@ impl Expression {
                 Json::Array(items.collect::<Result<_, Rejection>>()?)
             }
             Expression::All(_) | Expression::Any(_) | Expression::Not(_) | Expression::At(..) => {
-                Json::Bool(self.holds(scope))
+                Json::Bool(if scope.dialect == Dialect::Mongo { self.test(scope)? } else { self.holds(scope) })
             }
-            Expression::Apply(operator, arguments) => return apply(*operator, arguments, scope),
+            Expression::Apply(operator, arguments) => return apply(operator, arguments, scope),
             Expression::Chain(..) => self.value(scope),
             Expression::Call(Function::In, _) => Json::Bool(self.holds(scope)),
             Expression::Call(function, _) if function.is_numeric() => self.value(scope),
@@ -44,6 +44,20 @@ impl Expression {
                 function.apply(&mut arguments.iter().map(|argument| argument.operand(scope)), scope).unwrap_or_default()
             }
         }))
+    }
+
+    /// Whether MongoDB takes it to be true. What follows the deciding part cannot fail.
+    pub fn test<'a>(&'a self, scope: &Scope<'_, 'a>) -> Result<bool, Rejection> {
+        let has_part = |parts: &'a [Expression], sought: bool| {
+            parts.iter().try_fold(false, |is_found, part| Ok(is_found || part.test(scope)? == sought))
+        };
+        match self {
+            Expression::All(all) => has_part(all, false).map(|has_false| !has_false),
+            Expression::Any(any) => has_part(any, true),
+            Expression::Not(part) => Ok(!part.test(scope)?),
+            Expression::At(path, test) => Ok(matching::holds(path, test, scope)),
+            _ => Ok(self.evaluate(scope)?.is_some_and(|value| value.is_truthy())),
+        }
     }
 
     /// For a formula, which cannot fail.
@@ -60,7 +74,7 @@ impl Expression {
         self.evaluate(scope).ok().flatten().unwrap_or_default()
     }
 
-    /// For a formula or a query's condition, which cannot fail.
+    /// For a formula or a `match` table, which cannot fail.
     pub fn holds<'a>(&'a self, scope: &Scope<'_, 'a>) -> bool {
         match self {
             Expression::All(all) => all.iter().all(|part| part.holds(scope)),
@@ -188,13 +202,21 @@ fn compares_in_order(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, 
 }
 
 /// The config has checked the number of arguments.
-fn apply<'a>(operator: Operator, arguments: &'a [Expression], scope: &Scope<'_, 'a>) -> Evaluated<'a> {
+fn apply<'a>(operator: &Operator, arguments: &'a [Expression], scope: &Scope<'_, 'a>) -> Evaluated<'a> {
     let argument = |index: usize| arguments[index].evaluate(scope);
-    let values = arguments.iter().map(|argument| argument.evaluate(scope).map(Option::unwrap_or_default));
     match (operator, scope.dialect) {
         (Operator::Cond, Dialect::Sensor) => argument(if arguments[0].holds(scope) { 1 } else { 2 }),
-        (Operator::Cond, Dialect::Mongo) => {
-            argument(if argument(0)?.is_some_and(|test| test.is_truthy()) { 1 } else { 2 })
+        (Operator::Cond | Operator::Switch, _) => {
+            let (branches, default) = arguments.as_chunks();
+            for [case, outcome] in branches {
+                if case.test(scope)? {
+                    return outcome.evaluate(scope);
+                }
+            }
+            default
+                .first()
+                .ok_or_else(|| mongo::failure("no case of $switch holds, and it has no default"))?
+                .evaluate(scope)
         }
         (Operator::IfNull, _) => {
             for index in 0..arguments.len() - 1 {
@@ -206,7 +228,7 @@ fn apply<'a>(operator: Operator, arguments: &'a [Expression], scope: &Scope<'_, 
         }
         (Operator::Compare(comparison), Dialect::Sensor) => {
             let (left, right) = (arguments[0].operand(scope), arguments[1].operand(scope));
-            Ok(Some(Json::Bool(compares(&left, comparison, &right, scope))))
+            Ok(Some(Json::Bool(compares(&left, *comparison, &right, scope))))
         }
         (Operator::Compare(comparison), Dialect::Mongo) => {
             let order = match (argument(0)?, argument(1)?) {
@@ -215,17 +237,14 @@ fn apply<'a>(operator: Operator, arguments: &'a [Expression], scope: &Scope<'_, 
             };
             Ok(Some(Json::Bool(comparison.holds(order))))
         }
-        (Operator::Add, _) => mongo::add(values).map(Some),
-        (Operator::Multiply, _) => mongo::multiply(values).map(Some),
-        (Operator::Subtract | Operator::Divide | Operator::Round, _) => {
-            let values = values.collect::<Result<Vec<_>, _>>()?;
-            let (a, b) = (&values[0], values.get(1));
-            match (operator, b) {
-                (Operator::Subtract, Some(b)) => mongo::subtract(a, b),
-                (Operator::Divide, Some(b)) => mongo::divide(a, b),
-                _ => mongo::round(a, b),
-            }
-            .map(Some)
+        (Operator::In, _) => {
+            let (sought, list) = (argument(0)?, argument(1)?.unwrap_or_default());
+            Ok(Some(Json::Bool(mongo::is_in(sought.as_ref(), &list)?)))
         }
+        (Operator::DateToString(..), _) => match argument(0)?.unwrap_or_default() {
+            Json::Null if arguments.len() > 1 => argument(1),
+            date => mongo::apply(operator, [Ok(date)].into_iter()).map(Some),
+        },
+        _ => mongo::apply(operator, (0..arguments.len()).map(|at| Ok(argument(at)?.unwrap_or_default()))).map(Some),
     }
 }

@@ -15,6 +15,7 @@ mod tree;
 
 pub use self::{
     matching::{first_step, reaches},
+    mongo::dates::check_format,
     scope::{Conventions, Scope},
     tree::*,
 };

@@ -4,7 +4,13 @@ use std::cmp::Ordering;
 
 use regex::Regex;
 
-use crate::model::{json::Json, path::Path, text::Quoted, time_text};
+use crate::model::{
+    json::Json,
+    path::Path,
+    text::Quoted,
+    time::{Millis, Zone},
+    time_text,
+};
 
 /// A larger value of a formula is null, since formulas that build on each other could double it each time.
 pub const MAX_VALUE_BYTES: u64 = 4 << 20;
@@ -79,6 +85,8 @@ pub enum Test {
     OneOf(Vec<Json<'static>>),
     Matches(Pattern),
     Exists,
+    /// It is an array of so many.
+    Size(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -136,17 +144,58 @@ impl PartialEq for Pattern {
     }
 }
 
-/// MongoDB's. Formulas share the last three, which go by the dialect.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// MongoDB's. Formulas share the first three, which go by the dialect.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Operator {
+    Cond,
+    IfNull,
+    Compare(Comparison),
     Add,
     Subtract,
     Multiply,
     Divide,
     Round,
-    Cond,
-    IfNull,
-    Compare(Comparison),
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    StdDevSamp,
+    StdDevPop,
+    In,
+    Size,
+    Concat,
+    /// Each case and its outcome, and then the default if there is one.
+    Switch,
+    ToDouble,
+    ToInt,
+    ToLong,
+    ToString,
+    ToDate,
+    /// With its format. A second argument stands in for null.
+    DateToString(String, Box<DateZone>),
+    DateTrunc(Bin, Box<DateZone>),
+}
+
+/// An update of its rules does not make another pipeline.
+#[derive(Clone, Debug)]
+pub struct DateZone(pub Zone);
+
+impl PartialEq for DateZone {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name() == other.0.name()
+    }
+}
+
+/// What `$dateTrunc` counts from the start of the year 2000.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bin {
+    Elapsed(Millis),
+    /// The first bin begins `after` so many.
+    Days {
+        count: i64,
+        after: i64,
+    },
+    Months(i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

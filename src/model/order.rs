@@ -1,4 +1,4 @@
-//! The order and equality of JSON values, as MongoDB has them: null, numbers, text, objects, arrays, booleans.
+//! The order and equality of JSON values, as MongoDB has them: null, numbers, text, objects, arrays, booleans, dates.
 
 use std::{cmp::Ordering, fmt::Write};
 
@@ -23,6 +23,7 @@ pub fn rank(value: &Json<'_>) -> u8 {
         Json::Object(_) => 3,
         Json::Array(_) => 4,
         Json::Bool(_) => 5,
+        Json::Date(_) => 6,
     }
 }
 
@@ -31,6 +32,7 @@ pub fn compare(a: &Json<'_>, b: &Json<'_>) -> Ordering {
         (Json::Number(a), Json::Number(b)) => compare_numbers(a, b),
         (Json::Text(a), Json::Text(b)) => a.cmp(b),
         (Json::Bool(a), Json::Bool(b)) => a.cmp(b),
+        (Json::Date(a), Json::Date(b)) => a.cmp(b),
         (Json::Array(a), Json::Array(b)) => in_turn(a, b, compare),
         (Json::Object(a), Json::Object(b)) => in_turn(a, b, |(a_key, a), (b_key, b)| {
             rank(a).cmp(&rank(b)).then_with(|| a_key.cmp(b_key)).then_with(|| compare(a, b))

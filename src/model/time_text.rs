@@ -59,8 +59,16 @@ pub fn parse(value: &Json<'_>) -> Option<Written> {
             let text = text.trim();
             text.parse().map_or_else(|_| calendar(text), |number| unix(text.parse().ok(), number))
         }
+        Json::Date(time) => Some(Written::Absolute(*time)),
         _ => None,
     }
+}
+
+/// A date as MongoDB takes it: the time of day may be left out, and with no zone it is in UTC.
+pub fn in_utc(text: &str) -> Option<Timestamp> {
+    let (Written::Absolute(time) | Written::Local(time) | Written::Seasonal(time, _)) =
+        calendar(text.trim()).or_else(|| calendar(&format!("{} 00:00", text.trim())))?;
+    Some(time)
 }
 
 /// The size tells the unit: 10¹¹ seconds is the year 5138, and 10¹¹ milliseconds is 1973.

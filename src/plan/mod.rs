@@ -206,6 +206,8 @@ pub struct Continuous {
     pub schedule: Schedule,
     pub record_key: Vec<Path>,
     pub delete_when: Option<Expression>,
+    /// A message is laid over its record, and does not replace it.
+    pub merges_updates: bool,
 }
 
 /// When a window gives results.

@@ -127,4 +127,12 @@ pub struct Nest {
 pub struct Level {
     pub group_by: Vec<Path>,
     pub into: Path,
+    /// They move up too, without telling items apart.
+    pub header: Vec<Path>,
+}
+
+impl Level {
+    pub fn moved_up(&self) -> impl Iterator<Item = &Path> {
+        self.group_by.iter().chain(&self.header)
+    }
 }

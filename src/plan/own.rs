@@ -1,6 +1,6 @@
 //! The fields that Windrow itself gives a result. This is their one list.
 
-use super::{Aggregate, Format, Mode, Rhythm, Sources, Statistic, Values, Windows};
+use super::{Aggregate, Format, Keep, Mode, Rhythm, Sources, Statistic, Values, Windows};
 use crate::model::{form::Form, path::Path, period::Period};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +34,7 @@ fields! {
     START = "start", Plain, |plan| plan.output.include_start;
     TIMESTAMP = "timestamp", Plain, |_| true;
     MERGE_STATE = "merge_state", Plain, |plan| plan.output.mergeable;
+    ORIGINAL = "original", Plain, |plan| plan.pipeline.is_some() && plan.output.keep != Keep::Nothing;
     OPEN = "open", Mark, |plan| {
         matches!(&plan.mode, Mode::Episode(_) | Mode::Time(Windows { rhythm: Rhythm::Progress(_), .. }))
     };
@@ -92,8 +93,9 @@ impl Aggregate {
         let calculated = if self.pipeline.is_some() { self.row_keys() } else { self.calculation.keys() };
         let derived = self.output.derive.iter().map(|(path, _)| path.head());
         let mut fields: Vec<String> = Vec::new();
+        let is_no_field = |key| [TIMESTAMP, MERGE_STATE].contains(&key) || key == ORIGINAL && self.owns(key);
         for key in calculated.into_iter().chain(derived).chain(self.own_fields().map(|field| field.key)) {
-            if ![TIMESTAMP, MERGE_STATE].contains(&key) && !tags.iter().chain(&fields).any(|other| other == key) {
+            if !is_no_field(key) && !tags.iter().chain(&fields).any(|other| other == key) {
                 fields.push(key.into());
             }
         }

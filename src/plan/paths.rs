@@ -73,7 +73,9 @@ impl Aggregate {
             let sorted = |stage: &Stage| if let Stage::Sort(sort) = stage { sort.paths.clone() } else { Vec::new() };
             named.add("sort", output.stages.iter().flat_map(sorted), &output.derive);
             match &output.nest {
-                Some(nest) => named.add("nest", nest.levels.iter().flat_map(|it| it.group_by.clone()), &output.derive),
+                Some(nest) => {
+                    named.add("nest", nest.levels.iter().flat_map(|it| it.moved_up().cloned()), &output.derive)
+                }
                 None => named.add("publish", output.topic.placeholders().cloned(), &output.derive),
             }
         }

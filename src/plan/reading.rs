@@ -81,6 +81,8 @@ pub struct Decoding {
     pub reads_phrases: bool,
     /// SenML's sum is a property only where a setting names it, so that it cannot join a wildcard or be kept unasked.
     pub reads_sum: bool,
+    /// `extended_json`
+    pub is_extended: bool,
 }
 
 /// A number in a binary payload.
@@ -131,9 +133,16 @@ pub struct Unwind {
     pub entries: bool,
     /// Passes on a message that has nothing there.
     pub keep_empty: bool,
+    /// It is unwound after the step before it, and not within each of that one's messages.
+    pub is_sibling: bool,
 }
 
 impl Unwind {
+    /// Each step, or several siblings as one.
+    pub fn rounds(steps: &[Unwind]) -> impl Iterator<Item = &[Unwind]> {
+        steps.chunk_by(|_, next| next.is_sibling)
+    }
+
     /// Whether `path` is at or below the place that is unwound.
     pub fn reaches(&self, path: &Path) -> bool {
         self.path.as_ref().is_none_or(|own| own.holds(path.as_str()))

@@ -23,7 +23,7 @@ mod tally;
 mod throttle;
 mod unseen;
 
-use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::pending, io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{
     task::{JoinHandle, spawn_blocking},
@@ -68,6 +68,8 @@ pub enum Error {
     Metrics(SocketAddr, io::Error),
     #[error("cannot listen on {0}: {1}; check listen in [web]")]
     Web(SocketAddr, io::Error),
+    #[error("cannot write {0}: {1}; check WINDROW_ID_FILE")]
+    IdFile(PathBuf, io::Error),
 }
 
 /// Runs until SIGTERM or SIGINT. At SIGHUP it follows the config that `reload` gives.
@@ -133,6 +135,7 @@ impl Service {
     fn new(config: Config, asker: Asker) -> Result<Self, Error> {
         let clock = Clock::start();
         let mut store = Store::open(&config, Arc::new(RealDisk), clock.now())?;
+        identity::provide().map_err(|(path, error)| Error::IdFile(path, error))?;
         let mut outlets = Outlets::default();
         outlets.follow(&config, &mut store);
         let waiting = match config.destinations.iter().map(|it| store.queue(&it.name).waiting()).sum::<u64>() {

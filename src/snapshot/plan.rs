@@ -68,6 +68,7 @@ values! {
     model::path::Path => Path, |path| path.as_str().into(), |text| Ok(Self::new(text));
     topic::Filter => Filter, |filter| filter.0.store(), |levels| Stored::restore(levels).map(Self);
     plan::Projection => Projection, |entries| entries.0.store(), |entries| Stored::restore(entries).map(Self);
+    expr::DateZone => Zone, |zone| zone.0.store(), |zone| Stored::restore(zone).map(Self);
     expr::Pattern => String, |regex| regex.0.as_str().into(), |text| Regex::new(&text).map(Self).map_err(damage);
     time_text::Pattern => String, |pattern| pattern.as_str().into(), |text| Self::unchecked(&text).map_err(damage);
     plan::Statistic => Statistic, |statistic| (statistic.name.into(), statistic.argument), |(name, argument)| {
@@ -120,9 +121,10 @@ structs! {
         has_text_readings: bool,
         reads_phrases: bool,
         reads_sum: bool,
+        #[serde(default)] is_extended: bool,
     }
     Packed for plan::Packed { kind: PackedKind, bytes: u8, is_big_endian: bool }
-    Unwind for plan::Unwind { path: Option<Path>, entries: bool, keep_empty: bool }
+    Unwind for plan::Unwind { path: Option<Path>, entries: bool, keep_empty: bool, #[serde(default)] is_sibling: bool }
     Numbers for numbers::Numbers { words: Vec<(String, f64)>, decimal_comma: bool }
     SampleTime for plan::SampleTime {
         path: Path,
@@ -140,7 +142,12 @@ structs! {
         #[serde(default)] includes_end: bool,
         #[serde(default)] revise_for: Option<i64>,
     }
-    Continuous for plan::Continuous { schedule: Schedule, record_key: Vec<Path>, delete_when: Option<Expression> }
+    Continuous for plan::Continuous {
+        schedule: Schedule,
+        record_key: Vec<Path>,
+        delete_when: Option<Expression>,
+        #[serde(default)] merges_updates: bool,
+    }
     Episodes for plan::Episodes {
         start_when: Option<Expression>,
         end_when: Option<Expression>,
@@ -211,7 +218,7 @@ structs! {
     Discovery for plan::Discovery { prefix: String, status_topic: String }
     Template for template::Template { text: String, parts: Vec<TemplatePart> }
     Nest for plan::Nest { levels: Vec<Level>, max_lines: Option<u64> }
-    Level for plan::Level { group_by: Vec<Path>, into: Path }
+    Level for plan::Level { group_by: Vec<Path>, into: Path, #[serde(default)] header: Vec<Path> }
     Pipeline for plan::Pipeline { stages: Vec<Stage>, key: Option<Expression> }
     Sort for plan::Sort { paths: Vec<Path>, descending: Vec<bool>, dialect: Dialect }
     Grouping for plan::Grouping { key: Expression, calculation: Calculation }
@@ -250,6 +257,7 @@ enums! {
         OneOf(choices: Vec<Json<'static>>),
         Matches(regex: String),
         Exists,
+        Size(size: u64),
     }
     Comparison for expr::Comparison { Equal, Unequal, Greater, AtLeast, Less, AtMost }
     Expression for expr::Expression {
@@ -271,7 +279,12 @@ enums! {
         Negate, In, Min, Max, Abs, Round, Floor, Ceil, Sqrt, Pow, Exp, Ln, Log10, Sin, Cos, Atan2, Bit, Number, Hex,
         Extract(regex: String), Concat, Lower, Time, FormatTime(pattern: String), Hour, Weekday, Now, Elapsed,
     }
-    Operator for expr::Operator { Add, Subtract, Multiply, Divide, Round, Cond, IfNull, Compare(how: Comparison) }
+    Operator for expr::Operator {
+        Add, Subtract, Multiply, Divide, Round, Cond, IfNull, Compare(how: Comparison), Abs, Sqrt, Floor, Ceil,
+        StdDevSamp, StdDevPop, In, Size, Concat, Switch, ToDouble, ToInt, ToLong, ToString, ToDate,
+        DateToString(format: String, zone: Box<Zone>), DateTrunc(bin: Bin, zone: Box<Zone>),
+    }
+    Bin for expr::Bin { Elapsed(length: i64), Days { count: i64, after: i64 }, Months(count: i64) }
     Stage for plan::Stage {
         Match(condition: Expression),
         Unwind { keys: Vec<String>, keep_empty: bool, index_as: Option<Vec<String>> },

@@ -291,6 +291,8 @@ pub struct Pulse {
     pub passed: BTreeMap<i64, Vec<u64>>,
     pub due: Option<i64>,
     pub last_heard: Option<i64>,
+    #[serde(default)]
+    pub originals: BTreeMap<i64, Last>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -382,6 +384,8 @@ pub struct Members {
     pub published: Option<u64>,
     pub changed: bool,
     pub lacking_before: u64,
+    #[serde(default)]
+    pub earlier: BTreeMap<u64, Last>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -390,7 +394,8 @@ pub enum Input {
     Value(Json<'static>),
 }
 
-/// For each of its contributions: the group's place in its table, and the position in that group.
+/// For each of its contributions: the group's place in its table, and the position in that group. With
+/// `merge_updates`, its message follows it as an item of its own.
 pub type Record = SmallVec<[(u32, u64); 1]>;
 
 /// The hash of a topic, and what has been heard on it.

@@ -9,7 +9,9 @@ use twofloat::TwoFloat;
 use super::{Accumulate, Entry, Rules, Statistic, shared};
 use crate::model::json::Json;
 
-const STDDEV: Statistic = Statistic::new("stddev");
+pub const STDDEV: Statistic = Statistic::new("stddev");
+/// Its argument is what is taken off the count.
+pub const STDDEV_OF_POPULATION: Statistic = STDDEV.with(0.0);
 const RMS: Statistic = Statistic::new("rms");
 const VARIANCE: Statistic = Statistic::new("variance");
 
@@ -53,10 +55,11 @@ impl Accumulate for Spread {
             let deviation = (wide(self.squared_deviations) / self.count as f64).hi().sqrt();
             return Json::float(libm::hypot(self.mean.0, deviation));
         }
-        if self.count < 2 {
+        let divisor = self.count as f64 - statistic.argument.unwrap_or(1.0);
+        if divisor < 1.0 {
             return Json::Null;
         }
-        let variance = (wide(self.squared_deviations) / (self.count - 1) as f64).hi();
+        let variance = (wide(self.squared_deviations) / divisor).hi();
         Json::float(if statistic == VARIANCE { variance } else { variance.sqrt() })
     }
 

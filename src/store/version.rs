@@ -7,7 +7,7 @@ use std::{
 };
 
 /// Covers the database and the journal that follows it.
-pub const FORMAT_VERSION: u32 = 10;
+pub const FORMAT_VERSION: u32 = 11;
 /// The first with the types of `snapshot`.
 pub const FIRST_OF_SNAPSHOTS: u32 = 5;
 /// The first with held topics, and with what the broker has confirmed.

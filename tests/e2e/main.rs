@@ -16,6 +16,7 @@ mod disk;
 mod edits;
 mod embedded;
 mod examples;
+mod fleets;
 mod history;
 mod kills;
 mod limits;

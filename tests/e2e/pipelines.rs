@@ -41,13 +41,6 @@ fn a_failure_costs_only_the_message_or_row_that_met_it() {
     assert!(output.log.contains("2 rejected as \"pipeline failed\""), "{output:?}");
 }
 
-#[test]
-fn a_date_in_extended_json_is_refused_by_name() {
-    let output = replay(&json!([{ "$match": { "t": { "$gt": { "$date": "2026-03-10T08:00:00Z" } } } }]), &[]);
-    assert_eq!(output.status, Some(78));
-    assert!(output.log.contains("$date"), "{output:?}");
-}
-
 impl Case {
     fn run(&self) -> Result<(), String> {
         let output = replay(&self.pipeline, &self.docs);
@@ -71,7 +64,7 @@ impl Case {
 
 fn replay(pipeline: &Value, messages: &[Value]) -> Finished {
     let input: String = messages.iter().map(|message| format!("{message}\n")).collect();
-    run_offline(&["replay"], &format!("[[aggregate]]\npipeline = '''{pipeline}'''"), &input)
+    run_offline(&["replay"], &format!("[[aggregate]]\nextended_json = true\npipeline = '''{pipeline}'''"), &input)
 }
 
 /// The results without their timestamps.

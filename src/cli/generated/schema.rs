@@ -14,6 +14,8 @@ pub fn of_config() -> Value {
         "type": "object",
         "additionalProperties": false,
         "properties": {
+            "include": one_or_more(json!({ "type": "string" })),
+            "variables": { "type": "object" },
             "mqtt": table("## `[mqtt]`", &[]),
             "uplink": table("## `[uplink]`", &["## `[mqtt]`"]),
             "http": one_or_more(json!({ "$ref": "#/definitions/http" })),
@@ -70,8 +72,11 @@ fn type_of(key: &str) -> Value {
         "nest" => one_or_more(json!({
             "type": "object",
             "additionalProperties": false,
-            "properties": { "group_by": texts(), "into": { "type": "string" }, "max_lines": { "type": "integer" } },
+            "properties": {
+                "group_by": texts(), "header": texts(), "into": { "type": "string" }, "max_lines": { "type": "integer" },
+            },
         })),
+        "unwind" => one_or_more(texts()),
         "qos" => json!({ "enum": [0, 1, "0", "1"] }),
         "protocol" => json!({ "anyOf": [word(&["auto", "5", "3.1.1"]), { "const": 5 }] }),
         "format" => word(&["json", "senml", "sparkplug", "mergeable", "text", "influx", "msgpack", "cbor", "binary"]),
@@ -88,8 +93,8 @@ const TEXTS: &str = "publish_when pivot pattern unit start_after end_after end_o
     sync_interval status_topic reject_topic metrics_listen name time_property time_format timezone publish
     target_property pipeline grace max_ahead max_hold emit_every progress_every forget_after keep listen";
 const LISTS: &str = "omit carry from to zip hosts \
-    alpn subscribe exclude unwind source_property value_property statistics sort record_key";
-const FLAGS: &str = "text_readings interpolate hold_retained
+    alpn subscribe exclude source_property value_property statistics sort record_key";
+const FLAGS: &str = "text_readings interpolate hold_retained merge_updates extended_json
     keep_empty_arrays decimal_comma counter_resets ignore_empty_measurements retain include_start mergeable";
 
 fn one_or_more(item: Value) -> Value {

@@ -9,12 +9,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::model::{
     json::Json,
-    message::Publication,
+    message::{Payload, Publication},
     outcome::{Reason, Rejection},
     time::{Timestamp, Zone},
     time_text,
 };
 
+#[derive(PartialEq)]
 pub struct Captured {
     pub time: Timestamp,
     pub topic: String,
@@ -22,7 +23,13 @@ pub struct Captured {
     pub payload: Vec<u8>,
 }
 
-pub fn parse(line: &[u8]) -> Result<Captured, Rejection> {
+pub fn parse(line: Payload<'_>) -> Result<Captured, Rejection> {
+    let line = match line {
+        Payload::Bytes(line) => line,
+        Payload::TooLarge(size) => {
+            return Err(Reason::TooLarge.because(format!("a line of {size} bytes, past max_payload")));
+        }
+    };
     let fault = |problem: &str| Reason::Unreadable.because(format!("not a line from `mosquitto_sub -F %j`: {problem}"));
     let line = str::from_utf8(line).map_err(|_| fault("it is not UTF-8, and may be UTF-16 or ANSI"))?;
     let entry = Json::parse(line).map_err(|_| fault("it is not JSON"))?;
@@ -42,7 +49,7 @@ pub fn parse(line: &[u8]) -> Result<Captured, Rejection> {
 }
 
 /// Mosquitto writes local time, a `Z` that means nothing, and then the true offset.
-fn time(text: &str) -> Option<Timestamp> {
+pub fn time(text: &str) -> Option<Timestamp> {
     let text: Cow<'_, str> = match text.split_once('Z') {
         Some((local, offset)) if !offset.is_empty() => format!("{local}{offset}").into(),
         _ => text.into(),

@@ -11,7 +11,9 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(input: Box<dyn Read>, longest: u64) -> Self {
+    pub fn new(input: Box<dyn Read>, max_payload_bytes: u64, is_capture: bool) -> Self {
+        // In a capture, one byte of payload may be escaped as six, and the topic comes on top.
+        let longest = if is_capture { max_payload_bytes * 6 + 512 * 1024 } else { max_payload_bytes + 8 };
         Lines { input: BufReader::with_capacity(64 * 1024, input), line: Vec::new(), longest }
     }
 

@@ -1,7 +1,8 @@
 //! `windrow replay`: the engine over a file, with no broker and no stored state.
 
-mod capture;
-mod lines;
+pub mod capture;
+pub mod feed;
+pub mod lines;
 mod printer;
 mod view;
 
@@ -14,20 +15,9 @@ use std::{
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use self::{lines::Lines, printer::Printer, view::View};
+use self::{feed::Feed, lines::Lines, printer::Printer, view::View};
 use super::{ConfigFile, Failure, report};
-use crate::{
-    config::{Config, Loading, Monitoring},
-    engine::Engine,
-    model::{
-        message::{Input, Message, Payload},
-        outcome::Reason,
-        text::Quoted,
-        time::{Now, Timestamp},
-    },
-    service::wall_time,
-    store::new_producer,
-};
+use crate::{config::Loading, model::message::Payload, store::new_producer};
 
 const LARGE_FILE_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -60,16 +50,17 @@ pub fn replay(arguments: &Arguments) -> Result<(), Failure> {
     };
     let progress = progress_bar(path.map_or(Path::new("/dev/stdin"), PathBuf::as_path));
     let input = Box::new(progress.wrap_read(input));
-    // In a capture, one byte of payload may be escaped as six, and the topic comes on top.
-    let longest = if arguments.capture { plan.max_payload_bytes * 6 + 512 * 1024 } else { plan.max_payload_bytes + 8 };
-    let mut lines = Lines::new(input, longest);
-    let mut replay = Replay::new(&config, Printer::new(plan, arguments.capture, view, progress));
+    let mut lines = Lines::new(input, plan.max_payload_bytes, arguments.capture);
+    // Without their places, since a line is one of the input here.
+    config.warnings.iter().for_each(|it| report(format_args!("warning: {}\n  fix: {}", it.problem, it.fix)));
+    let (mut feed, mut printer) =
+        (Feed::new(&config, new_producer()), Printer::new(plan, arguments.capture, view, progress));
     while let Some(line) = lines.next().map_err(unreadable)? {
-        replay.take(line);
+        take(line, &mut feed, &mut printer);
         // Whoever pipes live input in should see each result before the next line comes.
-        replay.printer.check(lines.is_drained())?;
+        printer.check(lines.is_drained())?;
     }
-    replay.finish()
+    finish(feed, printer)
 }
 
 /// Shown for a large file, unless results come on the terminal too.
@@ -82,67 +73,27 @@ fn progress_bar(input: &Path) -> ProgressBar {
     ProgressBar::new(size).with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear)
 }
 
-struct Replay<'a> {
-    engine: Engine,
-    monitoring: &'a Monitoring,
-    printer: Printer<'a>,
-    /// `None` until a capture has given a time.
-    clock: Option<Timestamp>,
+fn take(line: Payload<'_>, feed: &mut Feed<'_>, printer: &mut Printer<'_>) {
+    printer.line += 1;
+    match line {
+        Payload::Bytes([]) => {}
+        payload if !printer.capture => {
+            printer.looks_captured |= matches!(payload, Payload::Bytes(line) if line.starts_with(b"{\"tst\":"));
+            feed.take_bare(payload, printer);
+        }
+        line => match capture::parse(line) {
+            Ok(captured) => feed.take(&captured, printer),
+            Err(rejection) => printer.reject(None, &rejection),
+        },
+    }
 }
 
-impl<'a> Replay<'a> {
-    fn new(config: &'a Config, printer: Printer<'a>) -> Self {
-        let plan = &config.plan;
-        Replay {
-            engine: Engine::for_replay(plan, new_producer()),
-            monitoring: &config.monitoring,
-            printer,
-            clock: None,
-        }
+fn finish(mut feed: Feed<'_>, mut printer: Printer<'_>) -> Result<(), Failure> {
+    let unfinished = feed.engine.finish(&mut printer);
+    printer.finish(unfinished)?;
+    feed.unseen().for_each(|unseen| report(format_args!("warning: {unseen}")));
+    if feed.has_begun() && !printer.taken {
+        report(format_args!("no aggregate took any message: compare the topics with subscribe and exclude"));
     }
-
-    fn take(&mut self, line: Payload<'_>) {
-        self.printer.line += 1;
-        match line {
-            Payload::Bytes([]) => {}
-            payload if !self.printer.capture => {
-                self.printer.looks_captured |=
-                    matches!(payload, Payload::Bytes(line) if line.starts_with(b"{\"tst\":"));
-                let now = Now::steady(*self.clock.get_or_insert_with(wall_time));
-                let message = Message::live(None, payload);
-                self.engine.handle(now, Input::Message(message), &mut self.printer);
-            }
-            Payload::TooLarge(size) => {
-                self.printer
-                    .reject(None, &Reason::TooLarge.because(format!("a line of {size} bytes, past max_payload")));
-            }
-            Payload::Bytes(line) => match capture::parse(line) {
-                Ok(captured) if self.monitoring.is_own_topic(&captured.topic) => {}
-                Ok(captured) => {
-                    let time = self.clock.map_or(captured.time, |clock| clock.max(captured.time));
-                    self.clock = Some(time);
-                    let payload = Payload::Bytes(&captured.payload);
-                    let message =
-                        Message { retained: captured.retained, ..Message::live(Some(&captured.topic), payload) };
-                    self.engine.handle(Now::steady(time), Input::Message(message), &mut self.printer);
-                }
-                Err(rejection) => self.printer.reject(None, &rejection),
-            },
-        }
-    }
-
-    fn finish(self) -> Result<(), Failure> {
-        let Replay { mut engine, mut printer, clock, .. } = self;
-        let unfinished = engine.finish(&mut printer);
-        printer.finish(unfinished)?;
-        for (plan, overview) in engine.plans().zip(engine.overviews()) {
-            for unseen in overview.unseen {
-                report(format_args!("warning: aggregate {}: {unseen}", Quoted(&plan.name)));
-            }
-        }
-        if clock.is_some() && !printer.taken {
-            report(format_args!("no aggregate took any message: compare the topics with subscribe and exclude"));
-        }
-        Ok(())
-    }
+    Ok(())
 }

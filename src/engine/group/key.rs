@@ -54,6 +54,12 @@ impl KeyBuffer {
         self.bytes.extend_from_slice(identity(id).as_bytes());
     }
 
+    /// Sets it apart as the group of messages with no lines, which gives `nest` a header and no item.
+    pub fn mark_as_lineless(&mut self) {
+        self.bytes.push(BEFORE_SOURCE);
+        self.without_field = self.bytes.len();
+    }
+
     pub fn set_field(&mut self, field: &str) {
         self.bytes.truncate(self.without_field);
         self.bytes.push(BEFORE_FIELD);
@@ -84,6 +90,10 @@ impl Key {
 
     pub fn field(&self) -> Option<&str> {
         str::from_utf8(&self.0[self.0.iter().rposition(|&byte| byte == BEFORE_FIELD)? + 1..]).ok()
+    }
+
+    pub fn is_lineless(&self) -> bool {
+        self.0.split(|&byte| byte == BEFORE_FIELD).next().is_some_and(|sources| sources.ends_with(&[BEFORE_SOURCE]))
     }
 
     /// Whether `sources` is all that comes before its field.

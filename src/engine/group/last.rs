@@ -63,14 +63,6 @@ pub fn describe(
     }
 }
 
-/// Writes the key of a pipeline's group into `about`, where it stands as the one source value.
-pub fn describe_group_id(id: &Json<'_>, about: &mut Vec<u8>) {
-    about.clear();
-    about.push(b'[');
-    id.write(about);
-    about.extend([b']', AFTER_SOURCES]);
-}
-
 /// The source values with their separator, and the kept properties.
 fn split(about: &[u8]) -> (&[u8], &[u8]) {
     let has_sources = about.starts_with(b"[");
@@ -117,6 +109,15 @@ impl Last {
             describe(None, keep, &self.kept(), None, &mut about);
             self.about = [sources, &about].concat().into();
         }
+    }
+
+    pub fn has_kept(&self) -> bool {
+        !split(&self.about).1.is_empty()
+    }
+
+    /// The same group's, where the properties to keep are not known.
+    pub fn without_kept(&self) -> Self {
+        Last { time: self.time, about: [split(&self.about).0, LEFT_OUT].concat().into() }
     }
 
     /// Gives the memory back.

@@ -30,7 +30,7 @@ use super::{
 use crate::{
     expr::Function,
     model::{
-        json::Json,
+        json::{Json, extended},
         message::Message,
         outcome::{Ignored, Outcome, Reason, Rejection},
         path::Path,
@@ -89,6 +89,8 @@ pub struct Intake<'a> {
     pub expansion_bytes: u64,
     /// It is a retained message, which may start holds, and has been counted as ignored.
     pub is_old_news: bool,
+    /// Some integers of the payload have become doubles.
+    pub has_rounded: bool,
 }
 
 impl<'a> Intake<'a> {
@@ -109,11 +111,20 @@ impl<'a> Intake<'a> {
         if plan.output.may_return && self.is_forgotten_result(document.json) {
             return self.report(Outcome::Ignored(Ignored::OwnResult), 0);
         }
-        let mut with_captures = None;
-        for (name, text) in topic.into_iter().flat_map(|topic| plan.route.captures(topic)) {
-            with_captures.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
+        let mut changed = None;
+        if plan.reading.decoding.is_extended && document.json.has_any(&extended::is_form) {
+            let json = changed.insert(document.json.clone());
+            if let Err(problem) = extended::read_within(json) {
+                return self.report(Reason::Unreadable.because(problem).into(), json.weight());
+            }
+            if plan.pipeline.is_none() {
+                json.spell_dates(&plan.output.zone);
+            }
         }
-        document = with_captures.as_ref().map_or(document, |json| Document { json, text: None, ..document });
+        for (name, text) in topic.into_iter().flat_map(|topic| plan.route.captures(topic)) {
+            changed.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
+        }
+        document = changed.as_ref().map_or(document, |json| Document { json, text: None, ..document });
         if document.is_void {
             if self.may_end_holds() {
                 self.end_metric(document);
@@ -260,6 +271,9 @@ impl<'a> Intake<'a> {
     fn prepare<'m>(&mut self, message: Document<'m>) -> Result<Subject<'m>, Rejection> {
         let plan = self.context.plan;
         source::read_key(&plan.reading.sources, message.json, &mut self.scratch.key)?;
+        if plan.output.nest.is_some() && source::lacks_elements(&plan.reading, message.json) {
+            self.scratch.key.mark_as_lineless();
+        }
         let time = self.sample_time(message.json)?;
         let sources = source::tuple(&plan.reading.sources, message.json);
         last::describe(sources, &plan.output.keep, message.json, message.text, &mut self.scratch.about);

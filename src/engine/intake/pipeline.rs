@@ -6,17 +6,21 @@ use crate::{
     expr::Scope,
     model::{
         json::Json,
-        outcome::{Outcome, Rejection},
+        outcome::{Outcome, Reason, Rejection},
     },
-    plan::Pipeline,
+    plan::{Keep, Pipeline},
 };
 
 impl Intake<'_> {
     pub(super) fn take_into_pipeline(&mut self, pipeline: &Pipeline, message: &Json<'_>) -> Result<Flow, Rejection> {
-        let time = self.sample_time(message)?;
-        let mut passed = match self.collector {
-            Collector::Time(windows) => windows.enter_pipeline(time, &mut self.context)?,
-            _ => Vec::new(),
+        let (time, keep) = (self.sample_time(message)?, &self.context.plan.output.keep);
+        // A window keeps one message for all its rows, and continuous mode one for each.
+        let (mut passed, keep) = match self.collector {
+            Collector::Time(windows) => {
+                last::describe(None, keep, message, None, &mut self.scratch.about);
+                (windows.enter_pipeline(time, &self.scratch.about, &mut self.context)?, &Keep::Nothing)
+            }
+            _ => (Vec::new(), keep),
         };
         passed.resize(pipeline.stages.len(), 0);
         let document = query::Document { json: message, sort_key: &[] };
@@ -25,11 +29,11 @@ impl Intake<'_> {
             query::Flow::Failed(rejection) => self.report(rejection.into(), message.breadth()),
             query::Flow::Passed(query::Document { json, sort_key }) => {
                 self.expansion_bytes += json.weight();
-                match pipeline.key.as_ref().map_or(Ok(None), |key| key.evaluate(&Scope::mongo(json))) {
+                let id = pipeline.key.as_ref().map_or(Ok(None), |key| key.evaluate(&Scope::mongo(json)));
+                match id.map(Option::unwrap_or_default).and_then(|id| self.check_exact(&id).map(|()| id)) {
                     Ok(id) => {
-                        let id = id.unwrap_or_default();
                         self.scratch.key.set_group_id(&id);
-                        last::describe_group_id(&id, &mut self.scratch.about);
+                        last::describe(Some(Json::Array(vec![id])), keep, message, None, &mut self.scratch.about);
                         self.add(Subject { time, sort_key, ..Subject::message(json) })
                     }
                     Err(rejection) => self.report(rejection.into(), 0),
@@ -40,5 +44,15 @@ impl Intake<'_> {
             windows.leave_pipeline(time, passed);
         }
         Ok(flow)
+    }
+
+    /// Rejects a key that may have become equal to another.
+    pub(super) fn check_exact(&self, key: &Json<'_>) -> Result<(), Rejection> {
+        if self.has_rounded && key.has_any(&|part| part.is_beyond_64_bits()) {
+            return Err(
+                Reason::QueryFailed.because("a pipeline cannot tell ids of over 64 bits apart; send them as text")
+            );
+        }
+        Ok(())
     }
 }

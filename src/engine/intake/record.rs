@@ -6,6 +6,7 @@ use super::{Flow, Intake, decode::Document, reading::source};
 use crate::{
     engine::window::Collector,
     model::{
+        json::Json,
         outcome::{Ignored, Outcome, Rejection},
         path::Path,
     },
@@ -24,14 +25,23 @@ impl Intake<'_> {
             }
         }
         let holds_key = reading.unwind.iter().rposition(|step| keys.iter().any(|key| step.reaches(key)));
-        let (into_records, into_parts) = reading.unwind.split_at(holds_key.map_or(0, |last| last + 1));
+        let siblings_after = |at: usize| reading.unwind[at + 1..].iter().take_while(|step| step.is_sibling).count();
+        let (into_records, into_parts) = reading.unwind.split_at(holds_key.map_or(0, |at| at + 1 + siblings_after(at)));
         let zips_key = reading.zip.iter().any(|path| keys.iter().any(|key| path.holds(key.as_str())));
         let zipped: (&[Path], &[Path]) =
             if zips_key || holds_key.is_some() { (&reading.zip, &[]) } else { (&[], &reading.zip) };
         self.split(document, (zipped.0, into_records), &mut |intake, record| {
-            match intake.identify(plan, record) {
+            let mut deletes = intake.identify(plan, record);
+            let earlier = intake.earlier_message().filter(|_| deletes.is_ok());
+            let merged = earlier.as_deref().map(|earlier| laid_over(Json::parse_own(earlier), record.json));
+            let record = merged.as_ref().map_or(record, Document::new);
+            if let Some(merged) = &merged {
+                intake.expansion_bytes += merged.weight();
+                deletes = intake.identify(plan, record);
+            }
+            match deletes {
                 Ok(false) => {}
-                Ok(true) => return intake.commit(1),
+                Ok(true) => return intake.commit(1, None),
                 Err(rejection) => return intake.report(rejection.into(), record.json.breadth()),
             }
             intake.scratch.has_rejection = false;
@@ -39,7 +49,7 @@ impl Intake<'_> {
             match &intake.collector {
                 // A message that is rejected whole leaves the record as it was.
                 Collector::Continuous(records) if records.staged() > 0 || !intake.scratch.has_rejection => {
-                    intake.commit(records.staged())
+                    intake.commit(records.staged(), plan.merges_updates.then(|| record.json.to_string().into()))
                 }
                 _ => Flow::Continue(()),
             }
@@ -50,7 +60,7 @@ impl Intake<'_> {
     pub(super) fn take_empty(&mut self, plan: &Continuous) -> Flow {
         let captures = self.captures();
         match self.identify(plan, Document { is_void: true, ..Document::new(&captures) }) {
-            Ok(_) => self.commit(1),
+            Ok(_) => self.commit(1, None),
             Err(_) => self.report(Outcome::Ignored(Ignored::Empty), 0),
         }
     }
@@ -63,17 +73,31 @@ impl Intake<'_> {
             self.scratch.unseen.observe(record);
         }
         source::read_record_key(&plan.record_key, record, &mut self.scratch.record_key)?;
+        plan.record_key.iter().filter_map(|path| path.get(record)).try_for_each(|key| self.check_exact(key))?;
         Ok(plan.delete_when.as_ref().is_some_and(|condition| self.holds(condition, record)))
     }
 
-    /// Reports the outcome `samples` times.
-    fn commit(&mut self, samples: usize) -> Flow {
+    /// With `merge_updates`, all that has come for the record whose key has been read.
+    fn earlier_message(&self) -> Option<String> {
+        let Collector::Continuous(records) = &*self.collector else { return None };
+        records.message(self.scratch.record_key.as_bytes()).map(String::from)
+    }
+
+    /// Reports the outcome `samples` times. `message` is kept for later ones to be laid over.
+    fn commit(&mut self, mut samples: usize, message: Option<Box<str>>) -> Flow {
         let Collector::Continuous(records) = self.collector else { return Flow::Continue(()) };
-        let outcome = match records.commit(self.scratch.record_key.as_bytes(), self.context.budget) {
+        let outcome = match records.commit(self.scratch.record_key.as_bytes(), message, self.context.budget) {
             Ok(true) => Outcome::Accepted,
             Ok(false) => Outcome::Ignored(Ignored::Retained),
-            Err(rejection) => rejection.into(),
+            Err(rejection) => {
+                samples = samples.max(1);
+                rejection.into()
+            }
         };
         (0..samples).try_for_each(|_| self.report(outcome.clone(), 0))
     }
+}
+
+fn laid_over<'a>(earlier: Json<'a>, update: &Json<'a>) -> Json<'a> {
+    Json::with_entries([earlier.entries(), update.entries()].map(Option::unwrap_or_default).concat())
 }

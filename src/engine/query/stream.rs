@@ -36,12 +36,16 @@ pub fn stream(
     };
     let json = document.json;
     match stage {
-        Stage::Match(condition) if condition.holds(&Scope::mongo(json)) => stream(later, counts, document, out),
+        Stage::Match(condition) => match condition.test(&Scope::mongo(json)) {
+            Ok(true) => stream(later, counts, document, out),
+            Ok(false) => out(Flow::Filtered(json.weight())),
+            Err(rejection) => out(Flow::Failed(rejection)),
+        },
         Stage::Limit(limit) if *count < *limit => {
             *count += 1;
             stream(later, counts, document, out)
         }
-        Stage::Match(_) | Stage::Limit(_) => out(Flow::Filtered(json.weight())),
+        Stage::Limit(_) => out(Flow::Filtered(json.weight())),
         Stage::Project(how, projection) => match project(*how, projection, json) {
             Ok(json) => stream(later, counts, Document { json: &json, ..document }, out),
             Err(rejection) => out(Flow::Failed(rejection)),

@@ -116,6 +116,8 @@ pub struct Shaper<'a> {
     rows: Rows,
     /// The row in hand has been published before.
     is_revising: bool,
+    /// The last message of a pipeline's window.
+    pub original: Option<Last>,
 }
 
 impl<'a> Shaper<'a> {
@@ -132,6 +134,7 @@ impl<'a> Shaper<'a> {
             producer: context.producer,
             rows: Rows::new(plan.max_groups, context.budget.limit()),
             is_revising: false,
+            original: None,
         }
     }
 
@@ -155,7 +158,7 @@ impl<'a> Shaper<'a> {
                     return self.publish(&result, output.topic_for(has_field), Some(row.key), context);
                 }
                 let mut held = Held::new(&result, None, false);
-                held.has_field = has_field;
+                (held.has_field, held.is_lineless) = (has_field, row.key.is_lineless());
                 drop(result);
                 self.rows.push(held)
             }
@@ -183,7 +186,7 @@ impl<'a> Shaper<'a> {
             self.rows.held = held.iter().filter_map(|held| self.concluded_row(held, context)).collect();
             if is_empty && even_if_none {
                 let result =
-                    self.conclude(self.stamped(Json::object(), self.rows.truncated), context.unseen_in_results);
+                    self.conclude(self.stamped(Json::object(), self.rows.truncated, None), context.unseen_in_results);
                 return result.iter().for_each(|result| self.publish(result, &output.topic, None, context));
             }
         }
@@ -206,12 +209,17 @@ impl<'a> Shaper<'a> {
     }
 
     fn concluded_row(&self, held: &Held, context: &mut Context<'_>) -> Option<Held> {
-        let result = self.stamped(held.json(), held.truncated || self.rows.truncated);
+        let result = self.stamped(held.json(), held.truncated || self.rows.truncated, self.original.as_ref());
         Some(Held::new(&self.conclude(result, context.unseen_in_results)?, None, false))
     }
 
     /// A pipeline's row as a result.
-    pub fn stamped<'r>(&'r self, mut row: Json<'r>, truncated: bool) -> Json<'r> {
+    pub fn stamped<'r>(&'r self, mut row: Json<'r>, mut truncated: bool, original: Option<&'r Last>) -> Json<'r> {
+        if let Some(original) = original.filter(|_| self.plan.owns(own::ORIGINAL)) {
+            row.set(own::ORIGINAL, original.kept());
+            truncated |= original.is_truncated();
+        }
+        row.spell_dates(&self.plan.output.zone);
         // A document that has passed through may have brought a property that would read as a mark.
         self.plan
             .own_fields()

@@ -8,6 +8,11 @@ use crate::{
     plan::{Level, Nest, Output, own},
 };
 
+struct Item<'r> {
+    json: Json<'r>,
+    is_lineless: bool,
+}
+
 /// Only one message at a time is a tree; the other rows stay text.
 pub fn arrange<'r>(
     nest: &'r Nest,
@@ -18,15 +23,15 @@ pub fn arrange<'r>(
     mut publish: impl FnMut(&Json<'_>),
 ) {
     let Some((outermost, inner)) = nest.levels.split_first() else { return };
-    let item = |held| {
-        let mut item = complete(held);
-        output.own_fields_mut(&mut item).remove(own::TIMESTAMP);
-        item
+    let item = |held: &'r Held| {
+        let mut json = complete(held);
+        output.own_fields_mut(&mut json).remove(own::TIMESTAMP);
+        Item { json, is_lineless: held.is_lineless }
     };
     for rows in partition(rows.iter(), |held| key(outermost, output, &complete(held))) {
         let (header, items) = gather(outermost, inner, output, rows.into_iter().map(item).collect());
-        let lines = nest.max_lines.map_or(items.len(), |lines| lines as usize);
-        let parts = items.len().div_ceil(lines);
+        let lines = nest.max_lines.map_or(usize::MAX, |lines| lines as usize);
+        let parts = items.len().div_ceil(lines).max(1);
         let mut items = items.into_iter();
         for part in 1..=parts {
             let mut message = header.clone();
@@ -41,32 +46,37 @@ pub fn arrange<'r>(
     }
 }
 
-/// Moves the level's properties out of `items`, which all have the same, and nests the items by the `inner` levels.
+/// Moves the level's properties out of `items`, from the first that has each, and nests the items by the `inner` levels.
 fn gather<'r>(
     level: &'r Level,
     inner: &'r [Level],
     output: &'r Output,
-    mut items: Vec<Json<'r>>,
+    mut items: Vec<Item<'r>>,
 ) -> (Json<'r>, Vec<Json<'r>>) {
     let mut header = Json::object();
-    for item in &mut items {
-        for property in &level.group_by {
-            let holder = if output.is_own_property(item, property) { output.own_fields_mut(item) } else { &mut *item };
-            if let Some((keys, value)) = path::take(holder, property) {
-                let place = keys.into_iter().fold(&mut header, Json::slot);
-                if *place == Json::Null {
-                    *place = value;
-                }
-            }
+    for property in level.moved_up() {
+        let take = |Item { json, .. }: &mut Item<'r>| {
+            path::take(
+                if output.is_own_property(json, property) { output.own_fields_mut(json) } else { json },
+                property,
+            )
+        };
+        if let Some((keys, value)) = items.iter_mut().filter_map(take).reduce(|first, _| first) {
+            *keys.into_iter().fold(&mut header, Json::slot) = value;
         }
     }
-    let Some((next, rest)) = inner.split_first() else { return (header, items) };
+    let is_placed = |item: &Item<'_>| {
+        let mut deeper = inner.iter().flat_map(|level| &level.group_by);
+        !item.is_lineless || deeper.any(|path| output.property(&item.json, path).is_some())
+    };
+    let items = items.into_iter().filter(is_placed);
+    let Some((next, rest)) = inner.split_first() else { return (header, items.map(|item| item.json).collect()) };
     let branch = |items| {
         let (mut branch, items) = gather(next, rest, output, items);
         *next.into.slot(&mut branch) = Json::Array(items);
         branch
     };
-    (header, partition(items.into_iter(), |item| key(next, output, item)).map(branch).collect())
+    (header, partition(items, |item| key(next, output, &item.json)).map(branch).collect())
 }
 
 fn key(level: &Level, output: &Output, result: &Json<'_>) -> Vec<String> {

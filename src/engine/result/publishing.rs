@@ -80,6 +80,6 @@ fn without_omitted<'r>(body: &'r Json<'_>, output: &'r Output) -> Json<'r> {
 pub fn topic(template: &Template, output: &Output, result: &Json<'_>, name: Option<&str>) -> String {
     template.render(|path| match name {
         Some(name) if path.as_str() == own::NAME => Some(name.into()),
-        _ => output.property(result, path)?.scalar_text(),
+        _ => output.property(result, path)?.plain_text(),
     })
 }

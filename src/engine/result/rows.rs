@@ -26,11 +26,13 @@ pub struct Held {
     pub truncated: bool,
     /// Its group has a `field`. A kept property of that name is none.
     pub has_field: bool,
+    /// It is a header for `nest`, and no item.
+    pub is_lineless: bool,
 }
 
 impl Held {
     pub fn new(row: &Json<'_>, group: Option<GroupId>, truncated: bool) -> Self {
-        Held { text: row.to_string().into(), group, truncated, has_field: false }
+        Held { text: row.to_string().into(), group, truncated, has_field: false, is_lineless: false }
     }
 
     /// What a stage has made of it.

@@ -37,7 +37,7 @@ impl Collector {
         match &plan.mode {
             Mode::Time(windows) => Collector::Time(Box::new(TimeWindows::new(plan, windows, calculator, limits))),
             Mode::Count(size) => Collector::Count(Box::new(Batches::new(*size, plan.reading.time.as_ref(), limits))),
-            Mode::Continuous(continuous) => Collector::Continuous(Box::new(Records::new(&continuous.schedule, limits))),
+            Mode::Continuous(continuous) => Collector::Continuous(Box::new(Records::new(continuous, limits))),
             Mode::Episode(rules) => Collector::Episode(Box::new(Episodes::new(plan, rules, calculator, limits))),
         }
     }

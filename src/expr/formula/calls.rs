@@ -78,7 +78,7 @@ pub fn call(name: &str, (at, last_at): (usize, usize), mut arguments: Vec<Expres
         _ => Err(Slip::new(last_at, "this must be text in quotes", format!("write {usage}"))),
     };
     let function = match callee {
-        Callee::Operator(operator) => return Ok(Expression::Apply(*operator, arguments)),
+        Callee::Operator(operator) => return Ok(Expression::Apply(operator.clone(), arguments)),
         Callee::Function(function) => function.clone(),
         Callee::Extract => {
             const FIX: &str = "put parentheses round the part to take, as in 'id=(\\w+)'";

@@ -1,27 +1,7 @@
-//! MongoDB's paths and arithmetic: integers stay exact until they overflow, and null in gives null out.
+//! Integers stay exact until they overflow, and null in gives null out.
 
-use crate::model::{
-    json::Json,
-    outcome::{Reason, Rejection},
-};
-
-type Calculated = Result<Json<'static>, Rejection>;
-
-fn failure(detail: impl Into<String>) -> Rejection {
-    Reason::QueryFailed.because(detail)
-}
-
-/// A path through an array gives an array of what it finds in each object there.
-pub fn field<'a>(json: &Json<'a>, keys: &[String]) -> Option<Json<'a>> {
-    let Some((key, rest)) = keys.split_first() else { return Some(json.clone()) };
-    match json {
-        Json::Array(items) => {
-            let objects = items.iter().filter(|item| matches!(item, Json::Object(_)));
-            Some(Json::Array(objects.filter_map(|item| field(item, keys)).collect()))
-        }
-        _ => field(json.member(key)?, rest),
-    }
-}
+use super::{Calculated, failure};
+use crate::model::{json::Json, outcome::Rejection};
 
 #[derive(Clone, Copy)]
 enum Number {
@@ -44,6 +24,14 @@ impl Number {
         }
     }
 
+    fn millis(self) -> Result<i64, Rejection> {
+        match self {
+            Number::Whole(whole) => Ok(whole),
+            Number::Double(double) if double.abs() < i64::MAX as f64 => Ok(double.round() as i64),
+            Number::Double(_) => Err(failure("a date is out of range")),
+        }
+    }
+
     fn combine(self, other: Number, exact: fn(i64, i64) -> Option<i64>, inexact: impl Fn(f64, f64) -> f64) -> Self {
         let whole = if let (Number::Whole(a), Number::Whole(b)) = (self, other) { exact(a, b) } else { None };
         whole.map_or_else(|| Number::Double(inexact(self.double(), other.double())), Number::Whole)
@@ -58,34 +46,70 @@ impl Number {
     }
 }
 
-/// Stops at the first null, so that what follows it cannot fail.
-fn fold<'a>(
-    operator: &str,
-    values: impl Iterator<Item = Result<Json<'a>, Rejection>>,
-    start: i64,
-    mut step: impl FnMut(Number, Number) -> Number,
-) -> Calculated {
-    let mut total = Number::Whole(start);
-    for value in values {
-        match value? {
-            Json::Null => return Ok(Json::Null),
-            value => total = step(total, Number::of(&value, operator)?),
-        }
-    }
-    total.json()
-}
-
+/// Stops at the first null, as `multiply` does, so that what follows it cannot fail. With a date, numbers are
+/// milliseconds.
 pub fn add<'a>(values: impl Iterator<Item = Result<Json<'a>, Rejection>>) -> Calculated {
-    fold("$add", values, 0, |total, value| total.combine(value, i64::checked_add, |a, b| a + b))
+    let (mut total, mut is_date) = (Number::Whole(0), false);
+    for value in values {
+        let term = match value? {
+            Json::Null => return Ok(Json::Null),
+            Json::Date(time) if !std::mem::replace(&mut is_date, true) => Number::Whole(time),
+            value => Number::of(&value, "$add")?,
+        };
+        total = match is_date {
+            true => Number::Whole(total.millis()?.saturating_add(term.millis()?)),
+            false => total.combine(term, i64::checked_add, |a, b| a + b),
+        };
+    }
+    if is_date { super::date(total.millis()?) } else { total.json() }
 }
 
 /// A product that cannot stay exact is taken over doubles from the first factor on.
 pub fn multiply<'a>(values: impl Iterator<Item = Result<Json<'a>, Rejection>>) -> Calculated {
-    let mut inexact = 1.0;
-    fold("$multiply", values, 1, |total, value| {
-        inexact *= value.double();
-        total.combine(value, i64::checked_mul, |_, _| inexact)
-    })
+    let (mut product, mut inexact) = (Number::Whole(1), 1.0);
+    for value in values {
+        let factor = match value? {
+            Json::Null => return Ok(Json::Null),
+            value => Number::of(&value, "$multiply")?,
+        };
+        inexact *= factor.double();
+        product = product.combine(factor, i64::checked_mul, |_, _| inexact);
+    }
+    product.json()
+}
+
+pub fn abs(value: &Json<'_>) -> Calculated {
+    match Number::of(value, "$abs")? {
+        Number::Whole(whole) => whole.checked_abs().map(Json::whole).ok_or_else(|| failure("$abs overflows")),
+        Number::Double(double) => Ok(Json::float(double.abs())),
+    }
+}
+
+pub fn sqrt(value: &Json<'_>) -> Calculated {
+    let number = Number::of(value, "$sqrt")?.double();
+    if number < 0.0 { Err(failure(format!("$sqrt cannot take {number}"))) } else { Ok(Json::float(number.sqrt())) }
+}
+
+/// For `$floor` and `$ceil`.
+pub fn to_whole(value: &Json<'_>, operator: &str, neighbour: fn(f64) -> f64) -> Calculated {
+    match Number::of(value, operator)? {
+        Number::Double(double) => Ok(Json::float(neighbour(double))),
+        whole => whole.json(),
+    }
+}
+
+/// Of the numbers among `values`, by Welford's method. A sample has `one_less` to divide by.
+pub fn deviation(values: &[Json<'_>], one_less: bool) -> Calculated {
+    let values = if let [Json::Array(items)] = values { items } else { values };
+    let (mut count, mut mean, mut squares) = (0.0, 0.0, 0.0);
+    for value in values.iter().filter_map(Json::as_f64) {
+        let difference = value - mean;
+        count += 1.0;
+        mean += difference / count;
+        squares += difference * (value - mean);
+    }
+    let divisor = count - f64::from(u8::from(one_less));
+    if divisor > 0.0 { Number::Double((squares / divisor).sqrt()).json() } else { Ok(Json::Null) }
 }
 
 /// `None` if either is null.
@@ -98,6 +122,13 @@ fn pair(a: &Json<'_>, b: &Json<'_>, operator: &str) -> Result<Option<(Number, Nu
 }
 
 pub fn subtract(a: &Json<'_>, b: &Json<'_>) -> Calculated {
+    match (a, b) {
+        (Json::Date(a), Json::Date(b)) => return Ok(Json::whole(a - b)),
+        (Json::Date(a), Json::Number(_)) => {
+            return super::date(a.saturating_sub(Number::of(b, "$subtract")?.millis()?));
+        }
+        _ => {}
+    }
     pair(a, b, "$subtract")?.map_or(Ok(Json::Null), |(a, b)| a.combine(b, i64::checked_sub, |a, b| a - b).json())
 }
 

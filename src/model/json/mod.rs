@@ -3,6 +3,7 @@
 //! Objects keep their order and hold each key once. A parsed tree is at most [`MAX_DEPTH`] deep, which makes recursion
 //! over it safe.
 
+pub mod extended;
 mod parse;
 
 use std::{borrow::Cow, fmt};
@@ -11,6 +12,10 @@ use serde::{Serialize, Serializer};
 use serde_json::Number;
 
 pub use self::parse::MAX_DEPTH;
+use super::time::{Timestamp, Zone};
+
+/// A date is written as an object with just this key, which no MongoDB document can have.
+const DATE_KEY: &str = "\0date";
 
 /// Up to here, each whole number has a double of its own.
 const LAST_EXACT: u64 = 1 << 53;
@@ -26,6 +31,8 @@ pub enum Json<'a> {
     Text(Cow<'a, str>),
     Array(Vec<Json<'a>>),
     Object(Entries<'a>),
+    /// Only pipelines have these, and only until a row becomes a result.
+    Date(Timestamp),
 }
 
 impl<'a> Json<'a> {
@@ -71,6 +78,36 @@ impl<'a> Json<'a> {
 
     pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Json::Text(text.into())
+    }
+
+    /// `None` beyond the calendar's range.
+    pub fn date(time: Timestamp) -> Option<Self> {
+        Zone::UTC.local(time).map(|_| Json::Date(time))
+    }
+
+    /// Makes a text of each date in it.
+    pub fn spell_dates(&mut self, zone: &Zone) {
+        match self {
+            Json::Date(time) => *self = Json::text(zone.format(*time)),
+            Json::Array(items) => items.iter_mut().for_each(|item| item.spell_dates(zone)),
+            Json::Object(entries) => entries.iter_mut().for_each(|(_, value)| value.spell_dates(zone)),
+            _ => {}
+        }
+    }
+
+    /// Whether it, or anything in it, passes `test`.
+    pub fn has_any(&self, test: &impl Fn(&Json<'_>) -> bool) -> bool {
+        test(self)
+            || match self {
+                Json::Array(items) => items.iter().any(|item| item.has_any(test)),
+                Json::Object(entries) => entries.iter().any(|(_, value)| value.has_any(test)),
+                _ => false,
+            }
+    }
+
+    /// Whether it is a double so large that it may have been written as an integer of over 64 bits.
+    pub fn is_beyond_64_bits(&self) -> bool {
+        matches!(self, Json::Number(number) if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64))
     }
 
     pub fn object() -> Self {
@@ -124,6 +161,7 @@ impl<'a> Json<'a> {
         match self {
             Json::Null => Json::Null,
             Json::Bool(flag) => Json::Bool(*flag),
+            Json::Date(time) => Json::Date(*time),
             Json::Number(number) => Json::Number(number.clone()),
             Json::Text(text) => Json::Text(copy(text)),
             Json::Array(items) => Json::Array(items.iter().map(|item| item.map_text(copy)).collect()),
@@ -144,7 +182,9 @@ impl<'a> Json<'a> {
 
     /// For a log line or an error.
     pub fn excerpt(&self) -> String {
-        super::text::excerpt(&self.to_string())
+        let mut shown = self.borrowed();
+        shown.spell_dates(&Zone::UTC);
+        super::text::excerpt(&shown.to_string())
     }
 
     /// Roughly the bytes that an owned copy takes, by a rule that is the same on every machine.
@@ -160,7 +200,7 @@ impl<'a> Json<'a> {
             Json::Object(entries) => {
                 16 + entries.iter().map(|(key, value)| 40 + key.len() as u64 + value.weight()).sum::<u64>()
             }
-            Json::Null | Json::Bool(_) | Json::Number(_) => 0,
+            Json::Null | Json::Bool(_) | Json::Number(_) | Json::Date(_) => 0,
         }
     }
 
@@ -235,14 +275,21 @@ impl<'a> Json<'a> {
             Json::Text(text) => Some(Cow::Borrowed(text)),
             Json::Number(number) => Some(Cow::Owned(number.to_string())),
             Json::Bool(flag) => Some(Cow::Borrowed(if *flag { "true" } else { "false" })),
+            Json::Date(time) => Some(Zone::UTC.format(*time).into()),
             Json::Null | Json::Array(_) | Json::Object(_) => None,
         }
     }
 
-    /// As [`Json::scalar_text`], with a whole number spelt as one.
+    /// As [`Json::scalar_text`], with a whole number spelt as one, so that equal numbers give equal texts.
+    #[inline]
     pub fn plain_text(&self) -> Option<Cow<'_, str>> {
+        /// No id has more digits.
+        const LONGEST: f64 = 1e40;
         match self {
-            Json::Number(_) => Some(self.clone().simplified().to_string().into()),
+            Json::Number(number) if number.is_f64() => match number.as_f64()? {
+                whole if whole.fract() == 0.0 && whole.abs() < LONGEST => Some((whole + 0.0).to_string().into()),
+                _ => self.scalar_text(),
+            },
             _ => self.scalar_text(),
         }
     }
@@ -276,6 +323,7 @@ impl Serialize for Json<'_> {
             Json::Bool(flag) => serializer.serialize_bool(*flag),
             Json::Number(number) => number.serialize(serializer),
             Json::Text(text) => serializer.serialize_str(text),
+            Json::Date(time) => serializer.collect_map([(DATE_KEY, time)]),
             Json::Array(items) => serializer.collect_seq(items),
             Json::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
         }

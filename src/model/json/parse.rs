@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::Number;
 
-use super::{Entries, Json};
+use super::{DATE_KEY, Entries, Json};
 
 pub const MAX_DEPTH: usize = 64;
 /// For what we wrote ourselves, where a pipeline may have wrapped a message in further levels.
@@ -127,6 +127,12 @@ impl<'de> Visitor<'de> for Level {
                 entries.reserve_exact(1);
             }
             entries.push((key, value));
+        }
+        if let [(key, time)] = &entries[..]
+            && key == DATE_KEY
+            && let Some(date) = time.as_i64().and_then(Json::date)
+        {
+            return Ok(date);
         }
         Ok(Json::with_entries(entries))
     }

@@ -66,7 +66,18 @@ impl Converter<'_> {
         let due = due.map(|end| new::Due { end, lead: 0, partial: false });
         self.out.put(&new::Records { due, resumed_at, is_listening: false, additions: Vec::new() })?;
         self.table(|_, old::Members { inputs, next_position, last, published, changed }| {
-            (Vec::new(), new::Members { inputs, next_position, last, published, changed, lacking_before: 0 })
+            (
+                Vec::new(),
+                new::Members {
+                    inputs,
+                    next_position,
+                    last,
+                    published,
+                    changed,
+                    lacking_before: 0,
+                    earlier: Default::default(),
+                },
+            )
         })?;
         self.table(|_, record: new::Record| (Vec::new(), record))?;
         // No topic is known yet.

@@ -4,14 +4,18 @@ use std::{cell::OnceCell, ops::ControlFlow};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Document, Visit, repair::repair, too_deep, unreadable};
+use super::{
+    Document, Visit,
+    repair::{quote_long_integers, repair},
+    too_deep, unreadable,
+};
 use crate::{
     model::{
         json::Json,
         outcome::{Ignored, Outcome},
         text::{excerpt, payload_text, trim_payload},
     },
-    plan::Reading,
+    plan::Aggregate,
 };
 
 pub struct Parsed<'a> {
@@ -19,6 +23,8 @@ pub struct Parsed<'a> {
     text: &'a str,
     /// Several bare words, which are a value only if `value_map` has them or a formula reads them.
     is_phrase: bool,
+    /// With integers of over 64 bits as texts, if it has any, so that two such ids stay apart.
+    pub exact: Option<Box<Json<'static>>>,
 }
 
 pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Parsed<'a>, Outcome> {
@@ -29,7 +35,7 @@ pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Pars
             let json = Json::parse(text).ok().filter(|_| text.starts_with(['{', '['])).ok_or_else(|| {
                 unreadable(format!("not UTF-8 from byte {} on; it may be binary, UTF-16 or ANSI", error.valid_up_to()))
             })?;
-            return Ok(Parsed { json, text, is_phrase: false });
+            return Ok(Parsed::new(json, text));
         }
     };
     if text.is_empty() {
@@ -38,21 +44,31 @@ pub fn parse<'a>(bytes: &'a [u8], repaired: &'a OnceCell<String>) -> Result<Pars
     let mut parsed = Json::parse(text);
     if parsed.is_err() && !text.starts_with(['{', '[']) {
         let is_phrase = text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '"');
-        return Ok(Parsed { json: Json::text(text), text, is_phrase });
+        return Ok(Parsed { json: Json::text(text), text, is_phrase, exact: None });
     }
     if parsed.as_ref().is_err_and(|error| !error.is_data()) {
         text = repaired.get_or_init(|| repair(text));
         parsed = Json::parse(text);
     }
     match parsed {
-        Ok(json) => Ok(Parsed { json, text, is_phrase: false }),
+        Ok(json) => Ok(Parsed::new(json, text)),
         Err(error) if error.is_data() => Err(too_deep().into()),
         Err(error) => Err(unreadable(format!("not JSON ({error}): {}", excerpt(text))).into()),
     }
 }
 
-impl Parsed<'_> {
-    pub fn messages(&self, reading: &Reading, visit: Visit<'_>) -> ControlFlow<()> {
+impl<'a> Parsed<'a> {
+    fn new(json: Json<'a>, text: &'a str) -> Self {
+        let quoted = if json.has_any(&|it| it.is_beyond_64_bits()) { quote_long_integers(text) } else { None };
+        Parsed { json, text, is_phrase: false, exact: quoted.map(|text| Box::new(Json::parse_own(&text).owned())) }
+    }
+
+    pub fn messages(&self, plan: &Aggregate, visit: Visit<'_>) -> ControlFlow<()> {
+        let reading = &plan.reading;
+        // To a pipeline, text is no number.
+        if let (Some(exact), None) = (&self.exact, &plan.pipeline) {
+            return messages(exact, None, visit);
+        }
         if self.is_phrase && !reading.decoding.reads_phrases && reading.numbers.word(self.text).is_none() {
             return visit(Err(unreadable(format!("not JSON, a number or a word: {}", excerpt(self.text))).into()));
         }

@@ -26,7 +26,7 @@ use crate::{
         outcome::{Ignored, Outcome, Reason, Rejection},
         time::Timestamp,
     },
-    plan::{Format, Reading},
+    plan::{Aggregate, Format},
 };
 
 /// One message: always an object.
@@ -91,15 +91,21 @@ impl<'a> Decoder<'a> {
     }
 
     /// In any format but Sparkplug, which needs its births. Relative times count from `now`.
-    pub fn messages(&self, reading: &Reading, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
-        self.try_messages(reading, now, visit).unwrap_or_else(|outcome| visit(Err(outcome)))
+    pub fn messages(&self, plan: &Aggregate, now: Timestamp, visit: Visit<'_>) -> ControlFlow<()> {
+        self.try_messages(plan, now, visit).unwrap_or_else(|outcome| visit(Err(outcome)))
+    }
+
+    /// Whether a pipeline gets doubles in the place of integers that have more digits.
+    pub fn rounds_integers(&self, plan: &Aggregate) -> bool {
+        let is_json_pipeline = plan.pipeline.is_some() && plan.reading.format == Format::Json;
+        is_json_pipeline && self.parsed().as_ref().is_ok_and(|parsed| parsed.exact.is_some())
     }
 
     /// An error is what became of the payload as a whole.
-    fn try_messages(&self, reading: &Reading, now: Timestamp, visit: Visit<'_>) -> Result<ControlFlow<()>, Outcome> {
-        let (decoding, parsed) = (&reading.decoding, || self.parsed().as_ref().map_err(Outcome::clone));
-        Ok(match reading.format {
-            Format::Json | Format::Mergeable | Format::Sparkplug => parsed()?.messages(reading, visit),
+    fn try_messages(&self, plan: &Aggregate, now: Timestamp, visit: Visit<'_>) -> Result<ControlFlow<()>, Outcome> {
+        let (decoding, parsed) = (&plan.reading.decoding, || self.parsed().as_ref().map_err(Outcome::clone));
+        Ok(match plan.reading.format {
+            Format::Json | Format::Mergeable | Format::Sparkplug => parsed()?.messages(plan, visit),
             Format::Senml => senml::messages(&parsed()?.json, decoding, now, visit),
             Format::Text => text::messages(self.bytes()?, decoding.pattern.as_ref(), visit),
             Format::Influx => influx::messages(self.bytes()?, visit),

@@ -5,6 +5,24 @@ use std::fmt::Write;
 /// `nan`, `inf` and numbers too large to hold become null, and `007`, `+5` and `.5` the numbers that they mean. Inside
 /// quotes, control characters and stray backslashes become part of the text.
 pub fn repair(text: &str) -> String {
+    respell(text, token)
+}
+
+/// Puts each integer in quotes that neither 64 bits nor a double can hold. `None` if there is none.
+pub fn quote_long_integers(text: &str) -> Option<String> {
+    let mut has_any = false;
+    let respelt = respell(text, |token, out| {
+        let is_integer = token.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let fits = token.parse::<i64>().is_ok() || token.parse::<u64>().is_ok();
+        let is_long = is_integer && !fits && token.parse::<f64>().is_ok_and(|double| double.to_string() != token);
+        has_any |= is_long;
+        out.extend(if is_long { ["\"", token, "\""] } else { ["", token, ""] });
+    });
+    has_any.then_some(respelt)
+}
+
+/// `token` writes each word or number that is outside quotes.
+fn respell(text: &str, mut token: impl FnMut(&str, &mut String)) -> String {
     let is_in_token = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.');
     let (mut repaired, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(first) = rest.chars().next() {

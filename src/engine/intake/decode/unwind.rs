@@ -17,7 +17,11 @@ pub fn unwind(
     captures: &[&str],
     visit: &mut dyn FnMut(Option<&Json<'_>>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let Some((step, later)) = steps.split_first() else { return visit(Some(message)) };
+    let Some(round) = Unwind::rounds(steps).next() else { return visit(Some(message)) };
+    let (step, later) = (&round[0], &steps[round.len()..]);
+    if round.len() > 1 {
+        return unwind_siblings(message, (round, later), captures, visit);
+    }
     let Some(trail) = step.path.as_ref().map_or(Some(path::Trail::new()), |path| path.trail(message)) else {
         return if step.keep_empty { unwind(message, later, captures, visit) } else { visit(None) };
     };
@@ -38,12 +42,7 @@ pub fn unwind(
         }
         _ => None,
     };
-    let is_empty = match &original {
-        Json::Null => true,
-        Json::Array(items) => items.is_empty(),
-        Json::Object(_) => step.entries && elements.is_none(),
-        _ => false,
-    };
+    let is_empty = holds_nothing(&original) || step.entries && original.entries().is_some() && elements.is_none();
     let flow = elements.map(|mut elements| {
         elements.try_for_each(|element| {
             *path::follow(message, &trail) = element;
@@ -57,6 +56,40 @@ pub fn unwind(
         None if step.keep_empty => without(message, &trail, |message| unwind(message, later, captures, visit)),
         None => visit(None),
     }
+}
+
+/// Some encoders write an empty list as `{}`.
+fn holds_nothing(json: &Json<'_>) -> bool {
+    *json == Json::Null || json.items().is_some_and(<[_]>::is_empty) || json.entries().is_some_and(<[_]>::is_empty)
+}
+
+/// One after the other, each message without the others.
+fn unwind_siblings(
+    message: &Json<'_>,
+    (siblings, later): (&[Unwind], &[Unwind]),
+    captures: &[&str],
+    visit: &mut dyn FnMut(Option<&Json<'_>>) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let is_filled =
+        |step: &&Unwind| step.path.as_ref().and_then(|it| it.get(message)).is_some_and(|it| !holds_nothing(it));
+    let mut turns: Vec<_> = siblings.iter().filter(is_filled).map(Some).collect();
+    if turns.is_empty() && !siblings[0].keep_empty {
+        return visit(None);
+    }
+    turns.extend(turns.is_empty().then_some(None));
+    turns.into_iter().try_for_each(|own| {
+        let others = || siblings.iter().filter(|step| Some(*step) != own).flat_map(|step| &step.path);
+        let mut message = message.clone();
+        others().for_each(|other| path::remove(&mut message, other.as_str()));
+        // A step inside another array has nothing to do here.
+        let is_left = |step: &&Unwind| !others().any(|other| step.path.iter().any(|it| other.holds(it.as_str())));
+        let mut steps: Vec<_> = own.into_iter().cloned().collect();
+        for round in Unwind::rounds(later) {
+            let left = round.iter().filter(is_left).enumerate();
+            steps.extend(left.map(|(at, step)| Unwind { is_sibling: at > 0, ..step.clone() }));
+        }
+        unwind(&mut message, &steps, captures, visit)
+    })
 }
 
 /// Runs `work` on the message without the property at `trail`. An array's element stays, to keep the others' places.

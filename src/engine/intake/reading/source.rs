@@ -13,7 +13,7 @@ use crate::{
         template::DEFAULT_NAME,
         text::Quoted,
     },
-    plan::Sources,
+    plan::{Reading, Sources, Unwind},
 };
 
 /// The value at `path`, unless it is missing, null or empty.
@@ -24,7 +24,7 @@ pub fn present<'j, 'a>(path: &Path, message: &'j Json<'a>) -> Option<&'j Json<'a
 
 pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
     let text = |path: &Path| match present(path, message) {
-        Some(found) => found.scalar_text().ok_or_else(|| Reason::BadSource.because(super::is(path.as_str(), found))),
+        Some(found) => found.plain_text().ok_or_else(|| Reason::BadSource.because(super::is(path.as_str(), found))),
         None => Ok(Cow::Borrowed(DEFAULT_NAME)),
     };
     match sources {
@@ -35,17 +35,27 @@ pub fn read_key(sources: &Sources, message: &Json<'_>, key: &mut KeyBuffer) -> R
     Ok(())
 }
 
-/// The values of a composite source as they came, in an array.
+/// The values of a composite source, in an array.
 pub fn tuple<'a>(sources: &Sources, message: &Json<'a>) -> Option<Json<'a>> {
     let Sources::Tuple(paths) = sources else { return None };
-    Some(Json::Array(paths.iter().map(|path| present(path, message).cloned().unwrap_or_default()).collect()))
+    Some(Json::Array(
+        paths.iter().map(|path| present(path, message).cloned().unwrap_or_default().simplified()).collect(),
+    ))
+}
+
+/// Whether `keep_empty_arrays` has passed it on without the elements that its group is named after.
+pub fn lacks_elements(reading: &Reading, message: &Json<'_>) -> bool {
+    let is_empty =
+        |step: &Unwind| step.keep_empty && step.path.as_ref().is_some_and(|path| path.get(message).is_none());
+    let names_group = |step: &Unwind| reading.sources.paths().iter().any(|path| step.reaches(path));
+    Unwind::rounds(&reading.unwind).any(|round| round.iter().all(is_empty) && round.iter().any(names_group))
 }
 
 /// The key of another aggregate's group, from its result. `sources` are pairs of path and value.
 pub fn set_shared_key(name: &str, sources: &[Json<'_>], field: Option<&str>, key: &mut KeyBuffer) {
     let texts = sources
         .iter()
-        .map(|pair| pair.items().and_then(|pair| pair.get(1)?.scalar_text()).unwrap_or(DEFAULT_NAME.into()));
+        .map(|pair| pair.items().and_then(|pair| pair.get(1)?.plain_text()).unwrap_or(DEFAULT_NAME.into()));
     if sources.is_empty() {
         key.set_name(name)
     } else {
@@ -58,7 +68,7 @@ pub fn set_shared_key(name: &str, sources: &[Json<'_>], field: Option<&str>, key
 pub fn read_record_key(paths: &[Path], message: &Json<'_>, key: &mut KeyBuffer) -> Result<(), Rejection> {
     let text = |path: &Path| {
         let found = present(path, message).ok_or_else(|| super::lacks(&Quoted(path.as_str()).to_string(), message))?;
-        found.scalar_text().ok_or_else(|| super::is(path.as_str(), found))
+        found.plain_text().ok_or_else(|| super::is(path.as_str(), found))
     };
     let parts: Result<SmallVec<[_; 4]>, String> = paths.iter().map(text).collect();
     match &parts.map_err(|detail| Reason::NoRecordKey.because(detail))?[..] {

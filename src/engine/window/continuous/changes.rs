@@ -9,6 +9,7 @@ use crate::{
     engine::{
         context::Context,
         group::{GroupId, Groups, Key},
+        query::fields_of_key,
         result::{Held, Row, Rows, Shaper, Span, group_row},
     },
     model::{json::Json, order::identity},
@@ -98,12 +99,14 @@ fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shap
         let (row, truncated) = (held.map(Held::json), held.is_some_and(|held| held.truncated));
         let present = row.as_ref().and_then(|row| fingerprint(row, truncated, false));
         if std::mem::replace(&mut group.state.published, present) != present {
-            let deleted = || {
-                Json::Object(vec![("_id".into(), group.state.last.group_id()), (own::DELETED.into(), Json::Bool(true))])
-            };
+            let last = &group.state.last;
             let result = match row {
-                Some(row) => shaper.conclude(shaper.stamped(row, truncated), context.unseen_in_results),
-                None => Some(shaper.stamped(deleted(), truncated)),
+                Some(row) => shaper.conclude(shaper.stamped(row, truncated, Some(last)), context.unseen_in_results),
+                None => {
+                    let mut row = fields_of_key(last.group_id(), &context.plan.output.stages);
+                    row.set(own::DELETED, Json::Bool(true));
+                    Some(shaper.stamped(row, truncated, None))
+                }
             };
             result.iter().for_each(|row| shaper.publish(row, &context.plan.output.topic, Some(&group.key), context));
         }

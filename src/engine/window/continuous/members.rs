@@ -12,18 +12,24 @@ use crate::{
         calculator::{Calculator, Carry, Cell, Input},
         group::Last,
     },
+    plan::Keep,
     snapshot::{self, Stored},
 };
 
 /// A branch with no more members than this is added up directly, and not cached.
 const TWIG: usize = 8;
+/// Of an earlier member's kept properties, beside their text.
+const EARLIER_WEIGHT: u64 = 64;
 
 #[derive(Default)]
 pub struct Members {
     /// By position, which is the order of their latest updates.
     inputs: BTreeMap<u64, Box<[Input<'static>]>>,
     next_position: u64,
+    /// That of the newest member, or of the last to leave.
     pub last: Last,
+    /// Those of the other members, as far as there is room to spare.
+    earlier: BTreeMap<u64, Last>,
     /// A hash of what was last published.
     pub published: Option<u64>,
     pub changed: bool,
@@ -50,9 +56,43 @@ impl Members {
         position
     }
 
-    pub fn remove(&mut self, position: u64) {
+    pub fn remove(&mut self, position: u64, budget: &mut Budget) {
         self.inputs.remove(&position);
         self.invalidate(position);
+        match self.inputs.last_key_value().map(|(newest, _)| *newest) {
+            Some(newest) if newest < position && self.last.has_kept() => {
+                let heir = self.take_earlier(newest, budget).unwrap_or_else(|| self.last.without_kept());
+                budget.charge(heir.weight());
+                std::mem::replace(&mut self.last, heir).clear(budget);
+            }
+            _ => drop(self.take_earlier(position, budget)),
+        }
+    }
+
+    /// Before a newer member comes. Returns whether there was anything to keep, and room for it.
+    pub fn set_last_aside(&mut self, budget: &mut Budget) -> bool {
+        let weight = EARLIER_WEIGHT + self.last.weight();
+        let is_wanted = self.last.has_kept() && budget.has_spare(weight + budget.limit() / 8);
+        let Some((&newest, _)) = self.inputs.last_key_value().filter(|_| is_wanted) else { return false };
+        self.take_earlier(newest, budget);
+        budget.charge(weight);
+        self.earlier.insert(newest, self.last.clone());
+        true
+    }
+
+    pub fn forget_earlier(&mut self, budget: &mut Budget) {
+        budget.release(self.kept_weight() - self.last.weight());
+        self.earlier.clear();
+    }
+
+    /// The budget is not told.
+    pub fn keep_only(&mut self, keep: &Keep) {
+        self.earlier.values_mut().chain([&mut self.last]).for_each(|last| last.keep_only(keep));
+        self.earlier.retain(|_, last| last.has_kept());
+    }
+
+    pub fn kept_weight(&self) -> u64 {
+        self.last.weight() + self.earlier.values().map(|last| EARLIER_WEIGHT + last.weight()).sum::<u64>()
     }
 
     pub fn summary(&mut self, calculator: &Calculator) -> Cell {
@@ -84,14 +124,20 @@ impl Members {
             published,
             changed,
             lacking_before,
+            earlier: self.earlier.store(),
         }
     }
 
     pub fn restore(stored: snapshot::Members, carry: &Carry<'_>) -> io::Result<Self> {
-        let snapshot::Members { inputs, next_position, last, published, changed, lacking_before } = stored;
+        let snapshot::Members { inputs, next_position, last, published, changed, lacking_before, earlier } = stored;
         let restore = |(position, inputs)| Ok((position, carry.inputs(Vec::restore(inputs)?.into())));
         let (inputs, last) = (inputs.into_iter().map(restore).collect::<io::Result<_>>()?, Last::restore(last)?);
-        Ok(Members { inputs, next_position, last, published, changed, lacking_before, ..Members::default() })
+        let earlier = Stored::restore(earlier)?;
+        Ok(Members { inputs, next_position, last, earlier, published, changed, lacking_before, ..Members::default() })
+    }
+
+    fn take_earlier(&mut self, position: u64, budget: &mut Budget) -> Option<Last> {
+        self.earlier.remove(&position).inspect(|last| budget.release(EARLIER_WEIGHT + last.weight()))
     }
 
     fn invalidate(&mut self, position: u64) {

@@ -31,6 +31,7 @@ use crate::{
         schedule::Schedule,
         time::{Millis, Timestamp},
     },
+    plan::Continuous,
     snapshot::{self, Loader, Saver, Stored, stored_as},
 };
 
@@ -47,6 +48,9 @@ stored_as!(Due => struct snapshot::Due { end, lead, partial });
 
 pub struct Records {
     schedule: Schedule,
+    merges_updates: bool,
+    /// Whether any group may hold the kept properties of earlier members.
+    may_have_spare: bool,
     records: Groups<Record>,
     groups: Groups<Members>,
     topics: Topics,
@@ -67,9 +71,11 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(schedule: &Schedule, limits: Limits) -> Self {
+    pub fn new(plan: &Continuous, limits: Limits) -> Self {
         Records {
-            schedule: schedule.clone(),
+            schedule: plan.schedule.clone(),
+            merges_updates: plan.merges_updates,
+            may_have_spare: true,
             records: Groups::new(Limits { max_groups: u32::MAX.into(), reserved_bytes: 0, ..limits }),
             groups: Groups::new(Limits { forget_after: None, ..limits }),
             topics: Topics::default(),
@@ -197,7 +203,7 @@ impl Window for Records {
     }
 
     fn weight(&self) -> u64 {
-        self.groups.total_weight(|members| members.last.weight())
+        self.groups.total_weight(Members::kept_weight)
             + self.records.total_weight(|record| self.record_weight(record))
             + self.topics.weight()
     }
@@ -214,7 +220,8 @@ impl Window for Records {
         let ids = self.groups.ids();
         let renumbered = |&(id, position): &(GroupId, u64)| (ids.partition_point(|other| *other < id) as u32, position);
         self.records.save(saver, |_, record, saver| {
-            saver.put_compact(&record.iter().map(renumbered).collect::<snapshot::Record>())
+            saver.put_compact(&record.members.iter().map(renumbered).collect::<snapshot::Record>())?;
+            if self.merges_updates { saver.put_compact(&record.message) } else { Ok(()) }
         })?;
         self.topics.save(saver)
     }
@@ -227,7 +234,9 @@ impl Window for Records {
         self.changed = self.groups.iter().filter(|(_, group)| group.state.changed).map(|(id, _)| id).collect();
         self.records.load(loader, carry, |_, loader| {
             let record: snapshot::Record = loader.take()?;
-            Ok(record.into_iter().map(|(place, position)| (GroupId::nth(place as usize), position)).collect())
+            let members =
+                record.into_iter().map(|(place, position)| (GroupId::nth(place as usize), position)).collect();
+            Ok(Record { members, message: if self.merges_updates { loader.take()? } else { None } })
         })?;
         self.topics.load(loader)
     }

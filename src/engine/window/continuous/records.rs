@@ -9,7 +9,7 @@ use crate::{
         calculator::Input,
         group::{GroupId, Key},
     },
-    model::outcome::Rejection,
+    model::outcome::{Reason, Rejection},
 };
 
 /// A member's place in its group and its record, without its inputs.
@@ -28,8 +28,17 @@ impl Contribution {
     }
 }
 
-/// The group and position of each of a record's contributions.
-pub type Record = SmallVec<[(GroupId, u64); 1]>;
+#[derive(Default)]
+pub struct Record {
+    /// The group and position of each of its contributions.
+    pub members: SmallVec<[(GroupId, u64); 1]>,
+    /// With `merge_updates`, even while it contributes nothing.
+    pub message: Option<Box<str>>,
+}
+
+fn message_weight(message: &Option<Box<str>>) -> u64 {
+    message.as_ref().map_or(0, |text| 16 + text.len() as u64)
+}
 
 impl Records {
     /// The number of samples that wait for [`Records::commit`].
@@ -37,16 +46,22 @@ impl Records {
         self.staged.len()
     }
 
-    /// Gives the record the staged contributions instead of its old ones, or changes nothing. None at all remove it.
-    /// Returns false if the message is older than what is known of the record.
-    pub fn commit(&mut self, key: &[u8], budget: &mut Budget) -> Result<bool, Rejection> {
+    pub fn message(&self, key: &[u8]) -> Option<&str> {
+        if self.merges_updates { self.records[self.records.find(key)?].state.message.as_deref() } else { None }
+    }
+
+    /// Gives the record the staged contributions instead of its old ones, or changes nothing. With none and no
+    /// `message`, it is removed. Returns false if the message is older than what is known of the record.
+    pub fn commit(&mut self, key: &[u8], message: Option<Box<str>>, budget: &mut Budget) -> Result<bool, Rejection> {
         let (contributions, known) = (std::mem::take(&mut self.staged), self.records.find(key));
         let standing = self.visit.map_or(Standing::News, |visit| visit.standing);
-        let (is_allowed, gives) =
-            (standing.allows(known.map(|id| self.records[id].last_seen)), !contributions.is_empty());
+        let (is_allowed, gives) = (
+            standing.allows(known.map(|id| self.records[id].last_seen)),
+            !contributions.is_empty() || message.is_some(),
+        );
         match known {
             _ if !is_allowed => {}
-            _ if gives => self.replace(key, known, contributions, budget)?,
+            _ if gives => self.replace(key, known, (contributions, message), budget)?,
             Some(id) => self.remove(id, budget),
             None => {}
         }
@@ -62,29 +77,38 @@ impl Records {
     }
 
     pub(super) fn record_weight(&self, record: &Record) -> u64 {
-        record.iter().map(|&(group, position)| self.member_weight(self.groups[group].state.get(position))).sum()
+        let weight = |&(group, position): &(GroupId, u64)| self.member_weight(self.groups[group].state.get(position));
+        record.members.iter().map(weight).sum::<u64>() + message_weight(&record.message)
     }
 
     fn replace(
         &mut self,
         key: &[u8],
         known: Option<GroupId>,
-        contributions: Vec<Contribution>,
+        (contributions, message): (Vec<Contribution>, Option<Box<str>>),
         budget: &mut Budget,
     ) -> Result<(), Rejection> {
         let weight: u64 = contributions.iter().map(|contribution| self.member_weight(&contribution.inputs)).sum();
-        let mut admitted = Vec::new();
-        let outcome = self.admit(key, known, &contributions, weight, &mut admitted, budget);
+        let (weight, mut admitted) = (weight + message_weight(&message), Vec::new());
+        let mut outcome = self.admit(key, known, &contributions, weight, &mut admitted, budget);
+        if outcome.as_ref().is_err_and(|it| it.reason == Reason::OutOfMemory)
+            && std::mem::take(&mut self.may_have_spare)
+        {
+            // Records matter more than the properties that may be shown of them.
+            self.groups.ids().into_iter().for_each(|id| self.groups[id].state.forget_earlier(budget));
+            outcome = self.admit(key, known, &contributions, weight, &mut admitted, budget);
+        }
         let id = outcome.inspect_err(|_| admitted.iter().for_each(|&id| drop(self.groups.remove(id, budget))))?;
         let old = std::mem::take(&mut self.records[id].state);
         self.withdraw(&old, budget);
         budget.charge(weight);
-        self.records[id].last_seen = self.time;
+        (self.records[id].last_seen, self.records[id].state.message) = (self.time, message);
         for Contribution { key, about, inputs } in contributions {
             let Some(group) = self.groups.find(key.as_bytes()) else { continue };
             let members = &mut self.groups[group].state;
+            self.may_have_spare |= members.set_last_aside(budget);
             members.last.replace(self.time, &about, budget);
-            self.records[id].state.push((group, members.insert(inputs)));
+            self.records[id].state.members.push((group, members.insert(inputs)));
             self.note_change(group);
         }
         Ok(())
@@ -112,8 +136,8 @@ impl Records {
 
     fn withdraw(&mut self, record: &Record, budget: &mut Budget) {
         budget.release(self.record_weight(record));
-        for &(group, position) in record {
-            self.groups[group].state.remove(position);
+        for &(group, position) in &record.members {
+            self.groups[group].state.remove(position, budget);
             self.note_change(group);
         }
     }

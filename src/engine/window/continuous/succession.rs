@@ -1,6 +1,6 @@
 //! Records across an edit.
 
-use super::Records;
+use super::{Records, records::Record};
 use crate::{
     engine::calculator::Carry,
     plan::{Aggregate, Edit, Mode},
@@ -25,15 +25,17 @@ impl Records {
         self.groups.take_over(&mut old.groups, |_, group| {
             let members = &mut group.state;
             members.carry(carry);
-            members.last.keep_only(&edit.new.output.keep);
+            members.keep_only(&edit.new.output.keep);
             members.changed = false;
             // No result has this hash, so it is published again, in its new form or place.
             members.published = members.published.map(|hash| if looks_differ { 0 } else { hash });
             group.follow(edit, carry, self.time)
         });
         self.records.take_over(&mut old.records, |_, record| {
-            record.state.retain(|(group, _)| self.groups.get(*group).is_some());
-            !record.state.is_empty()
+            let Record { members, message } = &mut record.state;
+            members.retain(|(group, _)| self.groups.get(*group).is_some());
+            message.take_if(|_| !self.merges_updates);
+            !members.is_empty() || message.is_some()
         });
         self.groups.ids().into_iter().for_each(|id| self.note_change(id));
     }
@@ -41,9 +43,11 @@ impl Records {
 
 /// Whether a message would give the same records under both.
 fn reads_alike(old: &Aggregate, new: &Aggregate) -> bool {
-    let deletion =
-        |plan: &Aggregate| if let Mode::Continuous(mode) = &plan.mode { mode.delete_when.clone() } else { None };
+    let updating = |plan: &Aggregate| match &plan.mode {
+        Mode::Continuous(mode) => (mode.delete_when.clone(), mode.merges_updates),
+        _ => (None, false),
+    };
     (&old.route, &old.reading, &old.filter, &old.output.keep)
         == (&new.route, &new.reading, &new.filter, &new.output.keep)
-        && deletion(old) == deletion(new)
+        && updating(old) == updating(new)
 }

@@ -7,11 +7,20 @@ use crate::{
 };
 
 impl TimeWindows {
-    /// A message of this time is about to go through the pipeline. Returns the window's counts for `$limit`.
-    pub fn enter_pipeline(&mut self, time: Timestamp, context: &mut Context<'_>) -> Result<Vec<u64>, Rejection> {
+    /// A message of this time is about to go through the pipeline. `about` is what to keep of it, if anything.
+    /// Returns the window's counts for `$limit`.
+    pub fn enter_pipeline(
+        &mut self,
+        time: Timestamp,
+        about: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<Vec<u64>, Rejection> {
         self.check_open(time, u8::MAX, context)?;
         self.timeline.observe(time);
         self.lanes.iter_mut().for_each(|lane| lane.hear(time, &self.timeline));
+        for lane in self.lanes.iter_mut().filter(|_| !about.is_empty()) {
+            lane.keep_original(time, about, &self.timeline, context.budget);
+        }
         let end = self.window_of(time);
         Ok(self.lanes[0].pulse.as_mut().and_then(|pulse| pulse.passed.remove(&end)).unwrap_or_default())
     }

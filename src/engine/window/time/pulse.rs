@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
+    engine::{budget::Budget, group::Last},
     model::time::{Millis, Timestamp},
     snapshot::{self, stored_as},
 };
+
+/// Beside its text.
+const ORIGINAL_WEIGHT: u64 = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pulse {
@@ -15,9 +19,11 @@ pub struct Pulse {
     due: Option<Timestamp>,
     /// The time of the newest message, or of the start.
     last_heard: Option<Timestamp>,
+    /// The last message of each open window, with `keep_properties`.
+    pub originals: BTreeMap<Timestamp, Last>,
 }
 
-stored_as!(Pulse => struct snapshot::Pulse { passed, due, last_heard });
+stored_as!(Pulse => struct snapshot::Pulse { passed, due, last_heard, originals });
 
 impl Pulse {
     /// A step is no silence.
@@ -31,7 +37,24 @@ impl Pulse {
     }
 
     pub fn next_end(&self) -> Option<Timestamp> {
-        self.passed.keys().next().copied().into_iter().chain(self.due).min()
+        self.passed.keys().take(1).chain(self.originals.keys().take(1)).copied().chain(self.due).min()
+    }
+
+    /// Time begins anew. What is charged for stays until its window closes.
+    pub fn restart(&mut self) {
+        *self = Pulse { originals: std::mem::take(&mut self.originals), ..Pulse::default() };
+    }
+
+    pub fn keep_original(&mut self, window_end: Timestamp, about: &[u8], budget: &mut Budget) {
+        let original = self.originals.entry(window_end).or_insert_with(|| {
+            budget.charge(ORIGINAL_WEIGHT);
+            Last::default()
+        });
+        original.replace(0, about, budget);
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.originals.values().map(|original| ORIGINAL_WEIGHT + original.weight()).sum()
     }
 
     pub fn has_begun(&self) -> bool {
@@ -49,8 +72,9 @@ impl Pulse {
     }
 
     /// Goes on from `end` to `next_end`, unless that is over `lifetime` after the last message.
-    pub fn close(&mut self, end: Timestamp, next_end: Timestamp, lifetime: Millis) {
+    pub fn close(&mut self, end: Timestamp, next_end: Timestamp, lifetime: Millis, budget: &mut Budget) {
         self.passed.remove(&end);
+        self.originals.remove(&end).into_iter().for_each(|it| budget.release(ORIGINAL_WEIGHT + it.weight()));
         if self.is_due(end) {
             self.due = self.last_heard.filter(|heard| next_end <= heard + lifetime).map(|_| next_end);
         }

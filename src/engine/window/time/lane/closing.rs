@@ -95,6 +95,7 @@ impl Lane {
             self.course.skipped.filter(|&(_, to)| to >= next.end).map(|(_, to)| self.calendar.bounds_after(to));
         let span = self.span(bounds, timeline);
         let mut shaper = Shaper::of_schedule(span, &self.calendar.window, context);
+        shaper.original = self.pulse.as_ref().and_then(|pulse| pulse.originals.get(&bounds.window_end)).cloned();
         if let Some(length) = self.rules.revise_for {
             self.shelf.raise_floor(
                 end.min(self.course.closed_until(timeline)).saturating_sub(length - timeline.grace()),
@@ -132,7 +133,7 @@ impl Lane {
             self.pulse_for.is_some() && self.count_empty(None, ids.is_empty() && timeline.has_own_time());
         if let Some(pulse) = &mut self.pulse {
             let next = after_jump.filter(|_| has_had_enough).unwrap_or(next);
-            pulse.close(end, next.end, self.pulse_for.unwrap_or_default());
+            pulse.close(end, next.end, self.pulse_for.unwrap_or_default(), context.budget);
         }
         shaper.finish(self.pulse_for.is_some() && visit.publishes && visit.publishes_idle, context);
         if self.rules.is_reader {

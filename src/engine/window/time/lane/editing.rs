@@ -58,7 +58,10 @@ impl Lane {
         let time = if closed_until == EVER { first_open } else { closed_until };
         self.schedule_all(time, groups);
         let next_end = self.pulse_for.map(|_| self.calendar.pane_end_after(time));
-        self.pulse.iter_mut().for_each(|pulse| pulse.follow(next_end));
+        if let Some(pulse) = &mut self.pulse {
+            pulse.follow(next_end);
+            pulse.originals.values_mut().for_each(|original| original.keep_only(&edit.new.output.keep));
+        }
     }
 
     /// A window that the `old` rules have let go takes no share and no late sample under the new ones.

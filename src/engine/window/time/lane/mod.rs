@@ -28,6 +28,7 @@ use super::{
 };
 use crate::{
     engine::{
+        budget::Budget,
         calculator::{Carry, Cell},
         context::Context,
         group::{Change, Effect, GroupId, Groups, Rise},
@@ -214,6 +215,11 @@ impl Lane {
         }
     }
 
+    pub fn keep_original(&mut self, time: Timestamp, about: &[u8], timeline: &Timeline, budget: &mut Budget) {
+        let end = self.calendar.window_end_after(self.place(time, timeline));
+        self.pulse.iter_mut().for_each(|pulse| pulse.keep_original(end, about, budget));
+    }
+
     pub fn next_end(&self) -> Option<Timestamp> {
         self.agenda.keys().next().copied().into_iter().chain(self.pulse.as_ref().and_then(Pulse::next_end)).min()
     }
@@ -241,6 +247,7 @@ impl Lane {
         let shelved = self.shelf.all().map(|window| window.weight(self.rules.pane_weight));
         self.series.iter().map(|series| series.weight(&self.rules)).chain(shelved).sum::<u64>()
             + self.contributors.weight()
+            + self.pulse.as_ref().map_or(0, Pulse::weight)
     }
 
     pub fn store_group(&self, id: GroupId) -> snapshot::Series {

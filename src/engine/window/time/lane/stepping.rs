@@ -83,7 +83,7 @@ impl Lane {
         self.course = Course::default();
         self.course.doubt(time);
         (self.shelf.floor, self.gives_up_waiting) = (Some(time), false);
-        self.pulse = self.pulse.take().map(|_| Pulse::default());
+        self.pulse.iter_mut().for_each(Pulse::restart);
         self.schedule_all(time, groups);
     }
 
