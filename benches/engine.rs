@@ -137,7 +137,7 @@ fn senml(bencher: Bencher) {
     Run::new("format = 'senml'").measure(bencher, |number| on_own_topic(number, pack(number)));
 }
 
-/// The crusher of `docs/devices.md`, with two metrics. Its times stand still, so the mode is count.
+/// The crusher of `docs/how-to/devices.md`, with two metrics. Its times stand still, so the mode is count.
 #[divan::bench]
 fn sparkplug(bencher: Bencher) {
     let [birth, data] = [

@@ -1,4 +1,4 @@
-//! Holds the source to the import rules in `docs/architecture.md`.
+//! Holds the source to the import rules in `docs/how-it-works/architecture.md`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -2,7 +2,7 @@
 """Run seeded random pipelines through MongoDB and `windrow replay`, and compare the answers.
 
 Each difference is cut down and printed as a line for tests/cases/mongodb.jsonl. The known differences, which
-docs/mongodb.md lists, are only counted.
+docs/reference/mongodb.md lists, are only counted.
 """
 
 import argparse

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compare the spread and percentiles of `windrow replay` with numpy's, and print the table of docs/statistics.md.
+"""Compare the spread and percentiles of `windrow replay` with numpy's, and print the table of docs/reference/statistics.md.
 
 It needs GNU time for the peak memory, and fails if an error is beyond its bound.
 """

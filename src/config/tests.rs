@@ -154,7 +154,7 @@ fn the_default_file_shows_the_defaults() {
 
 #[test]
 fn every_setting_is_in_the_reference() {
-    let reference = include_str!("../../docs/configuration.md");
+    let reference = include_str!("../../docs/reference/configuration.md");
     for key in super::keys::SECTIONS.iter().flat_map(|(_, keys)| *keys) {
         assert!(reference.contains(&format!("| `{key}` |")), "{key}");
     }

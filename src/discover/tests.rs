@@ -140,7 +140,7 @@ fn opc_ua_on_any_topic_gives_its_values_and_not_their_types() {
 
 #[test]
 fn every_family_in_the_docs_gives_results() {
-    let page = include_str!("../../docs/devices.md").replace("|\n    ", "| ").replace("\n    ", "");
+    let page = include_str!("../../docs/how-to/devices.md").replace("|\n    ", "| ").replace("\n    ", "");
     let inputs = page.split("```text input\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let parsed = |line: &str| {
         let [_, topic, payload] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else { panic!("{line}") };

@@ -41,7 +41,7 @@ pub struct Question {
     pub step: Option<Millis>,
 }
 
-/// `docs/api.md` explains the fields.
+/// `docs/reference/api.md` explains the fields.
 #[derive(Default)]
 pub struct Chart {
     pub width: Millis,

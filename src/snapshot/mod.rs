@@ -1,4 +1,4 @@
-//! What a checkpoint holds, in types that exist only to be stored. `docs/state.md` describes the format.
+//! What a checkpoint holds, in types that exist only to be stored. `docs/how-it-works/state.md` describes the format.
 //!
 //! The serde form of every type here is fixed. A type may gain a field at its end, with `#[serde(default)]`; any other
 //! change is a new format, with a migration. The plan and the engine convert to and from these, and may change freely.

@@ -1,4 +1,4 @@
-//! The pieces of an accumulator's form in `merge_state`. `docs/merge-state.md` has the forms.
+//! The pieces of an accumulator's form in `merge_state`. `docs/reference/merge-state.md` has the forms.
 
 use crate::model::json::Json;
 

@@ -1,4 +1,4 @@
-//! The engine made durable. `docs/state.md` describes the files.
+//! The engine made durable. `docs/how-it-works/state.md` describes the files.
 //!
 //! Every input is journalled, and a checkpoint from time to time lets the journal start afresh. Since the engine is
 //! deterministic, the checkpoint and the journal give back both its state and its results, byte for byte. So a result

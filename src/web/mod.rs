@@ -1,4 +1,4 @@
-//! `[web]`: the page, and the JSON behind it, which `docs/api.md` describes. It changes nothing in the service.
+//! `[web]`: the page, and the JSON behind it, which `docs/reference/api.md` describes. It changes nothing in the service.
 
 mod about;
 mod answers;

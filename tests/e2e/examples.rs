@@ -45,6 +45,30 @@ fn every_example_config_is_shown_in_the_docs() {
     }
 }
 
+#[test]
+fn every_link_leads_to_a_file_and_heading_and_the_index_has_every_page() {
+    let link = regex::Regex::new(r"\]\(([^)#\s]*)#?([^)\s]*)\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept =
+            heading.trim_start_matches('#').trim().chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    let (pages, mut indexed) = (files_in("docs", "md"), BTreeSet::from([in_project("docs/README.md")]));
+    for page in pages.iter().chain(&["README.md", "CHANGELOG.md"].map(in_project)) {
+        let text = fs::read_to_string(page).unwrap();
+        for (whole, [file, heading]) in
+            link.captures_iter(&text).map(|it| it.extract()).filter(|it| !it.0.contains("://"))
+        {
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let lines = fs::read_to_string(&target).unwrap_or_default();
+            let has_heading = lines.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            assert!(target.exists() && (heading.is_empty() || has_heading), "{}: {whole}", page.display());
+            indexed.extend(page.ends_with("docs/README.md").then_some(target));
+        }
+    }
+    assert_eq!(Vec::from_iter(pages.difference(&indexed)), [&PathBuf::new(); 0]);
+}
+
 fn captured(line: &str) -> Value {
     let [time, topic, payload] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else {
         panic!("not `arrival | topic | payload`: {line}")
@@ -92,7 +116,7 @@ fn examples_on(page: &Path) -> Vec<Example> {
 }
 
 fn linked_config(line: &str) -> Option<String> {
-    let (file, _) = line.split_once(&format!("](../{EXAMPLES}/"))?.1.split_once(')')?;
+    let (file, _) = line.split_once(&format!("](../../{EXAMPLES}/"))?.1.split_once(')')?;
     let path = in_project(EXAMPLES).join(file);
     file.ends_with(".toml").then(|| fs::read_to_string(path).unwrap_or_else(|error| panic!("{file}: {error}")))
 }
@@ -111,7 +135,9 @@ fn unfolded(block: &str) -> Vec<String> {
 
 fn files_in(folder: &str, extension: &str) -> BTreeSet<PathBuf> {
     let paths = fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension() == Some(extension.as_ref())).collect()
+    let within =
+        |path: PathBuf| if path.is_dir() { files_in(path.to_str().unwrap(), extension) } else { [path].into() };
+    paths.flat_map(within).filter(|path| path.extension() == Some(extension.as_ref())).collect()
 }
 
 fn in_project(path: &str) -> PathBuf {

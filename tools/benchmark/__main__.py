@@ -1,4 +1,4 @@
-"""Benchmarks Windrow beside its peers: python3 tools/benchmark. docs/performance.md has the method."""
+"""Benchmarks Windrow beside its peers: python3 tools/benchmark. docs/how-it-works/performance.md has the method."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-// Types for checking the page's scripts: the JSON of docs/api.md as far as the page reads it, what its modules share,
+// Types for checking the page's scripts: the JSON of docs/reference/api.md as far as the page reads it, what its modules share,
 // and the part of uPlot that it uses.
 
 interface Routes {

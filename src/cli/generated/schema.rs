@@ -5,7 +5,7 @@
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-const REFERENCE: &str = include_str!("../../../docs/configuration.md");
+const REFERENCE: &str = include_str!("../../../docs/reference/configuration.md");
 
 pub fn of_config() -> Value {
     json!({

@@ -1,4 +1,4 @@
-//! A cell as it travels inside `merge_state`: each accumulator under a fixed name. `docs/merge-state.md` has the forms.
+//! A cell as it travels inside `merge_state`: each accumulator under a fixed name. `docs/reference/merge-state.md` has the forms.
 
 use super::{
     Calculator, Slot,

@@ -1,6 +1,6 @@
 //! `merge_state`: all that a roll-up needs to merge a result as if it had seen the samples.
 //!
-//! Gateways upgrade at different times, so the form is public and versioned: see `docs/merge-state.md`.
+//! Gateways upgrade at different times, so the form is public and versioned: see `docs/reference/merge-state.md`.
 
 use twox_hash::XxHash3_64;
 

@@ -2,7 +2,7 @@
 //!
 //! The DUP flag proves nothing: the first copy may not have arrived, and some brokers never set it. A packet id is proof
 //! only where the broker numbers in sequence, across connections, and keeps an id when it resends. On any other, there
-//! is just the content, which is proof only where devices do not repeat themselves. `docs/guarantees.md` has the rules.
+//! is just the content, which is proof only where devices do not repeat themselves. `docs/how-it-works/guarantees.md` has the rules.
 
 mod marks;
 #[cfg(test)]

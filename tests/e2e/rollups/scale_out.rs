@@ -1,4 +1,4 @@
-//! The files in `config/scale-out` against mosquitto, with shorter times. docs/scale-out.md quotes these tests.
+//! The files in `config/scale-out` against mosquitto, with shorter times. docs/how-to/scale-out.md quotes these tests.
 
 use std::fs;
 use std::net::SocketAddr;
