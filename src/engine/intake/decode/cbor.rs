@@ -35,7 +35,7 @@ fn value(rest: &mut &[u8], depth: usize) -> Result<Json<'static>, Rejection> {
             Header::Text(length) => Json::text(String::from_utf8_lossy(&content(rest, length)?).into_owned()),
             Header::Array(length) => Json::Array(several(rest, length, |rest| value(rest, depth + 1))?),
             Header::Map(length) => {
-                json::of_map(several(rest, length, |rest| Ok((value(rest, depth + 1)?, value(rest, depth + 1)?)))?)
+                json::of_map(several(rest, length, |rest| Ok((value(rest, depth + 1)?, value(rest, depth + 1)?)))?)?
             }
             Header::Break => return Err(malformed("a break ends nothing")),
         });

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     model::{
         json::Json,
-        outcome::{Ignored, Outcome},
+        outcome::{Ignored, Outcome, Rejection},
         text::{excerpt, payload_text, trim_payload},
     },
     plan::Aggregate,
@@ -98,11 +98,12 @@ pub fn of_bytes(bytes: &[u8]) -> Json<'static> {
     Json::text(BASE64_STANDARD.encode(bytes))
 }
 
-/// What stands for a map whose keys need not be texts.
-pub fn of_map<'a>(pairs: Vec<(Json<'a>, Json<'a>)>) -> Json<'a> {
+/// What stands for a map whose keys need not be texts. Maps as keys of each other would double in size at each level.
+pub fn of_map<'a>(pairs: Vec<(Json<'a>, Json<'a>)>) -> Result<Json<'a>, Rejection> {
     let entry = |(key, value): (Json<'a>, _)| match key {
-        Json::Text(text) => (text, value),
-        other => (other.to_string().into(), value),
+        Json::Text(text) => Ok((text, value)),
+        Json::Array(_) | Json::Object(_) => Err(unreadable("a key is an array or a map, which JSON cannot have")),
+        other => Ok((other.to_string().into(), value)),
     };
-    Json::with_entries(pairs.into_iter().map(entry).collect())
+    pairs.into_iter().map(entry).collect::<Result<_, _>>().map(Json::with_entries)
 }

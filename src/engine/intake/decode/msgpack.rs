@@ -38,7 +38,7 @@ fn convert(value: ValueRef<'_>, depth: usize) -> Result<Json<'static>, Rejection
         ValueRef::Array(items) => Json::Array(items.into_iter().map(inner).collect::<Result<_, _>>()?),
         ValueRef::Map(pairs) => json::of_map(
             pairs.into_iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Result<_, Rejection>>()?,
-        ),
+        )?,
         ValueRef::Ext(TIMESTAMP, bytes) => seconds(bytes).map_or(Json::Null, Json::simplest),
         ValueRef::Nil | ValueRef::Ext(..) => Json::Null,
     })
