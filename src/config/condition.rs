@@ -125,6 +125,9 @@ fn test(
 /// `regex` is its text, or the shell's value.
 fn matching(path: &Path, regex: &Json<'_>, options: Option<&Json<'_>>) -> Result<Expression, String> {
     let part = |key| regex.nested([REGEX, key]);
+    if regex.member(REGEX).is_some() && part("pattern").and(part("options")).is_none() {
+        return Err(format!("{REGEX} needs pattern and options"));
+    }
     let own_options = part("options").filter(|options| options.as_str() != Some(""));
     if own_options.and(options).is_some_and(|options| options.as_str() != Some("")) {
         return Err("a regular expression has options, and so has $options".into());

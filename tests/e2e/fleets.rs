@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Mosquitto, Process, Publisher, Service, Site, Subscriber, WINDROW, counts, sample};
+use crate::support::{Mosquitto, Process, Publisher, Service, Site, Subscriber, WINDROW, sample};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/config/fleet");
 
@@ -110,14 +110,12 @@ fn a_reload_takes_all_files_or_none() {
     let service = Service::start_on(Vec::new(), &config);
     service.wait_until_listening();
     let mut site = Site::around(service, broker);
-    for (count_of_b, answer, expected) in
-        [("'two'", "b.toml, line 5", &[("a", 1), ("a", 1)][..]), ("2", "reloaded the", &[("a", 2)])]
-    {
+    for (count_of_b, answer, expected) in [("'two'", "b.toml, line 5", &[1, 1][..]), ("2", "reloaded the", &[2])] {
         fs::write(folder.path().join("conf.d/a.toml"), each("a", "2")).unwrap();
         fs::write(folder.path().join("conf.d/b.toml"), each("b", count_of_b)).unwrap();
         assert!(site.service.hang_up().contains(answer));
         site.send("a", [1, 2]);
-        assert_eq!(counts(&site.catch_up()), expected);
+        assert_eq!(Vec::from_iter(site.catch_up().iter().map(|result| result.count())), expected);
     }
 }
 

@@ -35,7 +35,7 @@ fn meaning(key: &str, value: &Json<'_>) -> Option<(&'static str, Option<Json<'st
     let lower_case = || Json::text(text().to_lowercase());
     Some(match key {
         "$date" => {
-            let time = value.as_str().map_or_else(|| text().parse().ok(), time_text::in_utc);
+            let time = value.as_str().map_or_else(|| value.as_f64().map(|millis| millis as i64), time_text::in_utc);
             ("date such as \"2026-03-01T12:00:00Z\"", time.and_then(Json::date))
         }
         "$numberLong" | "$numberInt" => ("whole number of 64 bits", text().parse::<i64>().ok().map(Json::whole)),
