@@ -1,4 +1,4 @@
-# Windrow and a broker. docs/how-to/container.md says how to load the image and make the two passwords.
+# Windrow and a broker. docs/how-to/run-in-a-container.md says how to load the image and make the two passwords.
 name: windrow
 
 x-common: &common

@@ -1,4 +1,4 @@
-//! Results kept on the gateway, in `history.db`. `docs/how-to/history.md` describes the file.
+//! Results kept on the gateway, in `history.db`. `docs/how-it-works/history-file.md` describes the file.
 //!
 //! New results are appended to one table, which dirties few pages. When there are many, they are sorted into compressed
 //! chunks of one series each, with a summary that lets a chart of years pass over the results themselves.

@@ -1,4 +1,4 @@
-//! A meter's use, told apart from jitter, glitches, spikes, wraps and restarts. `docs/how-to/meters.md` gives the rule.
+//! A meter's use, told apart from jitter, glitches, spikes, wraps and restarts. `docs/reference/meters.md` gives the rule.
 
 mod judge;
 mod pace;

@@ -1,4 +1,4 @@
-//! Episode mode: windows that the data starts and ends, for each group by itself. `docs/how-to/episodes.md` gives the rules.
+//! Episode mode: windows that the data starts and ends, for each group by itself. `docs/reference/episodes.md` gives the rules.
 
 mod hearing;
 mod neighbours;
