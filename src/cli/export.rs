@@ -117,6 +117,8 @@ fn time(option: &str, text: &str, zone: &Zone) -> Result<Timestamp, Failure> {
         .and_then(|it| i64::try_from(it.as_millis()).ok());
     let written =
         ["", ":00", "T00:00:00"].into_iter().find_map(|rest| time_text::parse(&Json::text(format!("{text}{rest}"))));
+    // A year, or a number of days, would be read as seconds since 1970.
+    let written = written.filter(|_| text.len() > 8 || text.parse::<f64>().is_err());
     ago.map(|ago| now - ago).or_else(|| written?.resolve(zone, now)).ok_or_else(|| {
         Failure::Usage(format!(
             "{option}: {} is no time\n  fix: write it as 2026-03-10T08:00, 2026-03-10 or 7d",

@@ -68,6 +68,7 @@ pub fn read(
         aggregates_text: String::new(),
         included: Vec::new(),
         variables: Vec::new(),
+        variables_in_results: Default::default(),
         warnings: Vec::new(),
     })
 }

@@ -68,20 +68,13 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>, all: &[Destination], http
     let is_influx =
         |it: &&Destination| https.iter().any(|http| http.name == it.name && http.format != BodyFormat::Json);
     let influx = all.iter().filter(is_influx).find(|destination| destination.takes(aggregate));
-    influx.filter(|_| !has_series(aggregate)).map_or(Ok(()), |influx| {
+    influx.filter(|_| !aggregate.has_series()).map_or(Ok(()), |influx| {
         let problem = format!(
-            "{} needs one result for each group and time, which nest, and rows with no _id, are not",
+            "{} needs one result for each group and time, which nest, and rows without their group's key, are not",
             Quoted(&influx.name)
         );
         Err(table.fault("to", &problem, "name the other destinations in to"))
     })
-}
-
-/// Whether each result says which group it is of.
-fn has_series(aggregate: &Aggregate) -> bool {
-    let has_ids =
-        aggregate.pipeline.as_ref().is_none_or(|it| it.key.is_some() && aggregate.row_keys().contains(&own::GROUP_ID));
-    aggregate.output.nest.is_none() && has_ids
 }
 
 /// The broker that Home Assistant is taken to be on: the first that gets any results.

@@ -30,6 +30,10 @@ pub fn warnings(
             warn(key, format!("no result has {}", quoted(&path)), fix);
         }
     }
+    if let Some(path) = lost_with_row(aggregate) {
+        let problem = format!("a deleted row has no {}, so it goes to another topic than the row did", quoted(path));
+        warn("publish", problem, "use fields that come from the _id of $group");
+    }
     if !aggregate.output.is_published() {
         for key in ["publish", "qos", "retain", "omit"].into_iter().filter(|key| table.get(key).is_some()) {
             warn(key, "with to = [], nothing is published".into(), "remove it");
@@ -60,6 +64,18 @@ pub fn warnings(
         }
     }
     found
+}
+
+/// A placeholder of the topic that a continuous pipeline cannot fill from a row's key.
+fn lost_with_row(aggregate: &Aggregate) -> Option<&Path> {
+    aggregate.pipeline.as_ref().filter(|_| aggregate.is_continuous())?;
+    let (keyed, labels) = (aggregate.keyed(), &aggregate.output.labels);
+    let is_kept = |path: &&Path| {
+        [own::NAME, own::GROUP_ID, own::TIMESTAMP].contains(&path.head())
+            || labels.iter().any(|(key, _)| key == path.head())
+            || keyed.knows(path.as_str())
+    };
+    aggregate.output.topic.placeholders().find(|path| !is_kept(path))
 }
 
 /// By a filter that begins as the topic does. One such as `#` is after other things.

@@ -36,7 +36,7 @@ pub fn brokers(file: &Table, folder: &Path, brokers: [(&str, Option<&Broker>); 2
     tables.to_string()
 }
 
-/// The aggregates alone, without `to`, which may name what is not there then. Comments are left out, as they may hold
+/// The aggregates and their labels alone, without `to`, which may name what is not there then. Comments are left out, as they may hold
 /// anything.
 pub fn aggregates(files: &[Table]) -> String {
     let values = files.iter().filter_map(|file| file.get("aggregate"));
@@ -46,5 +46,8 @@ pub fn aggregates(files: &[Table]) -> String {
         let settings = table.iter().filter(|(key, value)| *key != "to" || value.as_array().is_some_and(Vec::is_empty));
         settings.fold(String::from("[[aggregate]]\n"), |all, (key, value)| format!("{all}{key} = {value}\n"))
     };
-    if tables.is_empty() { text(&&Table::new()) } else { tables.iter().map(text).collect::<Vec<_>>().join("\n") }
+    let labels =
+        files[0].get("service").and_then(|it| it.get("labels")).map(|it| format!("[service]\nlabels = {it}\n"));
+    let aggregates = if tables.is_empty() { vec![text(&&Table::new())] } else { tables.iter().map(text).collect() };
+    labels.into_iter().chain(aggregates).collect::<Vec<_>>().join("\n")
 }

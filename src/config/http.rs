@@ -104,7 +104,10 @@ fn parse_url(text: &str) -> Result<Url, &'static str> {
     let uri: Uri = text.trim().parse().map_err(|_| "it is not an address; a space in it is written %20")?;
     let (authority, host) = (uri.authority().map_or("", |it| it.as_str()), uri.host().unwrap_or_default());
     match uri.scheme_str() {
-        _ if authority.contains('@') => Err("a user or password belongs in username and password, not in the address"),
+        // A password with a slash puts the rest of itself into the path.
+        _ if authority.contains('@') || authority != host && uri.path().contains('@') => {
+            Err("a user or password belongs in username and password, not in the address")
+        }
         Some("http" | "https") if host.is_empty() => Err("it has no host"),
         Some("http" | "https") if authority != host && uri.port_u16().is_none_or(|port| port == 0) => {
             Err("the port must be from 1 to 65535")

@@ -52,6 +52,7 @@ mod web;
 mod zone;
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -99,6 +100,8 @@ pub struct Config {
     pub aggregates_text: String,
     pub included: Vec<PathBuf>,
     pub variables: Vec<(String, Origin)>,
+    /// The values from the environment that results depend on.
+    pub variables_in_results: BTreeMap<String, String>,
     /// Of settings that do nothing.
     pub warnings: Vec<ConfigError>,
 }
@@ -140,7 +143,11 @@ impl Config {
     }
 
     pub fn parse_foreign(text: &str) -> Result<Self, ConfigError> {
-        Config::parse_with(text, Path::new("config"), Loading { is_foreign: true, ..Loading::OFFLINE })
+        Config::parse_with(
+            text,
+            Path::new("config"),
+            Loading { is_foreign: true, needs: Needs::Nothing, ..Loading::OFFLINE },
+        )
     }
 
     /// For the config of a case in `file`.

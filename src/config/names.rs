@@ -36,8 +36,8 @@ pub fn check_labels(aggregate: &Aggregate, labels: &[(String, Json<'_>)], table:
 fn check_deadband(aggregate: &Aggregate, table: &Table<'_>) -> Result<(), Fault> {
     let Some(deadband) = &aggregate.output.deadband else { return Ok(()) };
     let form = aggregate.form();
-    if aggregate.pipeline.is_some() && !aggregate.row_keys().contains(&own::GROUP_ID) {
-        table.refuse(&["deadband"], "for rows with no _id")?;
+    if aggregate.pipeline.is_some() && aggregate.row_tags().is_none() {
+        table.refuse(&["deadband"], "for rows that their group's key does not tell apart")?;
     }
     let target = aggregate.output.target.as_ref().map(|target| format!("{}.", target.as_str())).unwrap_or_default();
     let is_field = |path: &Path| {

@@ -10,7 +10,7 @@ use super::{
     include::{self, Included},
     keys,
     table::Table,
-    variables::Variables,
+    variables::{Notes, Variables},
 };
 
 /// Reads the main file and the included ones, and knows them well enough to place a fault.
@@ -20,20 +20,20 @@ pub struct Reader<'a> {
     /// Of the main file, in errors.
     name: &'a Path,
     included: Vec<Included>,
-    variables: Variables,
+    notes: Notes,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str, path: &'a Path, name: &'a Path) -> Self {
-        Reader { main: Source::main(text), path, name, included: Vec::new(), variables: Variables::default() }
+        Reader { main: Source::main(text), path, name, included: Vec::new(), notes: Notes::default() }
     }
 
     pub fn config(mut self, loading: Loading<'_>) -> Result<Config, ConfigError> {
-        let (config, mut warnings) = self.read(loading).map_err(|fault| self.locate(self.variables.explain(fault)))?;
-        warnings.append(&mut self.variables.warnings);
+        let (config, mut warnings) = self.read(loading).map_err(|fault| self.locate(self.notes.explain(fault)))?;
+        warnings.append(&mut self.notes.warnings);
         Ok(Config {
             warnings: warnings.into_iter().map(|warning| self.locate(warning)).collect(),
-            variables: self.variables.origins(),
+            variables_in_results: self.notes.in_results,
             included: self.included.into_iter().map(|file| file.path).collect(),
             ..config
         })
@@ -47,10 +47,12 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&mut self, loading: Loading<'_>) -> Result<(Config, Vec<Fault>), Fault> {
-        let (mut main, mut warnings) = (self.main.parse()?, Vec::new());
+        let (main, mut warnings) = (self.main.parse()?, Vec::new());
         let given = Some(loading.variables).filter(|_| !loading.is_foreign);
-        self.variables = Variables::read(&Table::new(self.main, 0, main.get_ref(), keys::ROOT)?, loading.needs, given)?;
-        self.variables.fill(self.main, main.get_mut(), &[])?;
+        let variables = Variables::read(&Table::new(self.main, 0, main.get_ref(), keys::ROOT)?, loading.needs, given)?;
+        // It borrows from the variables from here on.
+        let mut main = main;
+        variables.fill(self.main, main.get_mut(), &[], &mut self.notes)?;
         let root = Table::new(self.main, 0, main.get_ref(), keys::ROOT)?;
         root.refuse(if loading.is_foreign { &["include"] } else { &[] }, "here, where no file is read")?;
         self.included = root.read("include", |it| include::read(it, self.path, &mut warnings))?.unwrap_or_default();
@@ -59,7 +61,7 @@ impl<'a> Reader<'a> {
             let source = Source { file, ..Source::main(text) };
             let mut document = source.parse()?;
             include::refuse_others(&Table::new(source, 0, document.get_ref(), keys::ROOT)?)?;
-            self.variables.fill(source, document.get_mut(), &[])?;
+            variables.fill(source, document.get_mut(), &[], &mut self.notes)?;
             documents.push((source, path, document));
         }
         let (mut roots, mut files) = (Vec::new(), Vec::new());
@@ -72,6 +74,7 @@ impl<'a> Reader<'a> {
         let brokers = [("mqtt", Some(&config.mqtt)), ("uplink", config.uplink.as_ref())];
         config.brokers_text = extracts::brokers(&plain[0], files[0].folder, brokers);
         config.aggregates_text = config.web.as_ref().map(|_| extracts::aggregates(&plain)).unwrap_or_default();
+        config.variables = variables.origins();
         Ok((config, warnings))
     }
 }

@@ -23,8 +23,20 @@ const CONSTRUCTORS: [(&str, &str); 11] = [
     ("UUID", "$uuid"),
 ];
 
+/// Options of `aggregate` that do not change its rows.
+const IDLE_OPTIONS: [&str; 6] = ["allowDiskUse", "batchSize", "comment", "cursor", "hint", "maxTimeMS"];
+
 pub fn read(text: &str) -> Result<Json<'static>, String> {
-    let mut json: Json<'static> = json5::from_str(&as_json(without_call(text))?)
+    let Some(arguments) = arguments_of_call(text) else { return value(text) };
+    let arguments = value(&format!("[{arguments}]"))?;
+    let Some([stages @ Json::Array(_), options @ ..]) = arguments.items() else { return Ok(arguments) };
+    let mut keys = options.iter().flat_map(|options| options.entries().unwrap_or_default()).map(|(key, _)| key);
+    let unknown = keys.find(|key| !IDLE_OPTIONS.contains(&key.as_ref()));
+    unknown.map_or(Ok(stages.clone()), |key| Err(format!("the option {} is not supported", Quoted(key))))
+}
+
+fn value(text: &str) -> Result<Json<'static>, String> {
+    let mut json: Json<'static> = json5::from_str(&as_json(text)?)
         .map_err(|error| format!("it is not JSON, even with bare keys: {}", excerpt(&error.to_string())))?;
     extended::read_within(&mut json)?;
     Ok(json)
@@ -32,12 +44,7 @@ pub fn read(text: &str) -> Result<Json<'static>, String> {
 
 /// Whether the start of a pipeline leaves quotes open.
 pub fn ends_in_text(start: &str) -> bool {
-    let text = format!("{start}_");
-    let (mut rest, mut opening) = (text.as_str(), ' ');
-    while let Some(first) = rest.chars().next() {
-        (rest, opening) = (&rest[token_length(rest, first)..], first);
-    }
-    matches!(opening, '"' | '\'')
+    tokens(&format!("{start}_")).last().is_some_and(|(_, token)| token.starts_with(['"', '\'']))
 }
 
 /// For use between either kind of quotes.
@@ -46,10 +53,26 @@ pub fn escaped(text: &str) -> String {
     quoted[1..quoted.len() - 1].replace('\'', "\\'")
 }
 
-/// Without `db.orders.aggregate(…);` around it.
-fn without_call(text: &str) -> &str {
-    let call = text.trim().strip_prefix("db.").and_then(|rest| rest.split_once(".aggregate("));
-    call.and_then(|(_, rest)| rest.trim_end_matches(';').trim_end().strip_suffix(')')).unwrap_or(text)
+/// Those of `db.orders.aggregate(…)`, if nothing follows it that would change its rows.
+fn arguments_of_call(text: &str) -> Option<&str> {
+    let is_blank = |token: &str| token.trim().is_empty() || token.starts_with("//") || token.starts_with("/*");
+    let tokens: Vec<_> = tokens(text).filter(|(_, token)| !is_blank(token)).collect();
+    tokens.first().filter(|(_, token)| *token == "db")?;
+    let opening = tokens.windows(2).position(|pair| [pair[0].1, pair[1].1] == ["aggregate", "("])? + 1;
+    let mut depth = 0;
+    let closing = opening
+        + tokens[opening..].iter().position(|(_, token)| {
+            depth += i32::from(*token == "(") - i32::from(*token == ")");
+            depth == 0
+        })?;
+    let is_idle = |(_, token): &(usize, &str)| [".", "(", ")", ";", "pretty", "toArray"].contains(token);
+    tokens[closing..].iter().all(is_idle).then(|| &text[tokens[opening].0 + 1..tokens[closing].0])
+}
+
+/// Each with its offset.
+fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let token_at = |at: usize| Some((at, &text[at..at + token_length(&text[at..], text[at..].chars().next()?)]));
+    std::iter::successors(token_at(0), move |(at, token)| token_at(at + token.len()))
 }
 
 /// Respells the shell's values as Extended JSON.
@@ -71,6 +94,8 @@ fn as_json(mut rest: &str) -> Result<String, String> {
             rest = arguments;
         } else if let Some((pattern, options)) = regex(token) {
             json += &format!("{{\"{REGEX}\":{{pattern:{},options:{}}}}}", Json::text(pattern), Json::text(options));
+        } else if token == "*" {
+            return Err("arithmetic is not worked out here; write the number itself, or use $multiply".into());
         } else if token != "new" || !after.trim_start().starts_with(char::is_alphabetic) {
             json += if token == ")" { "}" } else { token };
         }

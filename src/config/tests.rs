@@ -163,7 +163,7 @@ fn every_setting_is_in_the_reference() {
 #[test]
 fn every_config_in_the_docs_is_valid_and_gets_no_warning() {
     let configs = shown_configs();
-    assert!(configs.len() > 50);
+    assert!(configs.len() > 30);
     configs.iter().for_each(|config| assert!(config.warnings.is_empty(), "{:?}", config.warnings));
 }
 

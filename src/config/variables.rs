@@ -1,6 +1,6 @@
 //! `[variables]`, and `${NAME}` in the texts of a file that has been parsed.
 
-use std::{env, ops::Range};
+use std::{collections::BTreeMap, env, ops::Range};
 
 use toml::de::{DeTable, DeValue};
 
@@ -36,11 +36,25 @@ pub enum Origin {
 
 #[derive(Default)]
 pub struct Variables {
-    /// Each with its value.
-    declared: Vec<(String, Origin, String)>,
+    declared: Vec<Variable>,
     needs: Needs,
+}
+
+struct Variable {
+    name: String,
+    origin: Origin,
+    value: String,
+    /// Its default is a number or a flag.
+    is_typed: bool,
+}
+
+/// What filling in has come across.
+#[derive(Default)]
+pub struct Notes {
     /// The values that have a stand-in: their file, their place in it, and the variable.
     stand_ins: Vec<(usize, Range<usize>, String)>,
+    /// The values from the environment that results depend on.
+    pub in_results: BTreeMap<String, String>,
     pub warnings: Vec<Fault>,
 }
 
@@ -54,6 +68,9 @@ impl Variables {
                 return Err(fault("a variable's name has only letters, digits and _, and no digit first", FIX));
             }
             let default = default(entry).ok_or_else(|| fault("it is neither a value nor required", FIX))?;
+            if default.as_ref().is_some_and(|default| default.contains("${")) {
+                return Err(fault("a default cannot use another variable", "write both where they are needed"));
+            }
             let outside = match given.map(|given| given.iter().find(|(other, _)| other == name)) {
                 None => None,
                 Some(Some((_, value))) => Some(value.clone()),
@@ -71,51 +88,74 @@ impl Variables {
                     return Err(fault("it is required, and the environment has no value for it", &fix));
                 }
             };
-            declared.push((name.into(), origin, value));
+            let is_typed = !entry.is_text() && entry.entries("").is_err();
+            declared.push(Variable { name: name.into(), origin, value, is_typed });
         }
-        Ok(Variables { declared, needs, ..Variables::default() })
+        Ok(Variables { declared, needs })
     }
 
     pub fn origins(&self) -> Vec<(String, Origin)> {
-        self.declared.iter().map(|(name, origin, _)| (name.clone(), *origin)).collect()
-    }
-
-    /// Says so, if `fault` is about a stand-in.
-    pub fn explain(&self, fault: Fault) -> Fault {
-        match self.stand_ins.iter().find(|(file, span, _)| *file == fault.file && span.contains(&fault.offset)) {
-            Some((.., name)) => {
-                Fault { fix: format!("set {name} in the environment, as this needs its value"), ..fault }
-            }
-            None => fault,
-        }
+        self.declared.iter().map(|it| (it.name.clone(), it.origin)).collect()
     }
 
     /// `keys` lead to `table`.
-    pub fn fill(&mut self, source: Source<'_>, table: &mut DeTable<'_>, keys: &[&str]) -> Result<(), Fault> {
+    pub fn fill<'v>(
+        &'v self,
+        source: Source<'_>,
+        table: &mut DeTable<'v>,
+        keys: &[&str],
+        notes: &mut Notes,
+    ) -> Result<(), Fault> {
         for (key, value) in table.iter_mut().filter(|(key, _)| !keys.is_empty() || key.get_ref() != "variables") {
             let keys = [keys, &[key.get_ref()]].concat();
             let mut values = vec![value];
             while let Some(value) = values.pop() {
                 let span = value.span();
                 match value.get_mut() {
-                    DeValue::Table(table) => self.fill(source, table, &keys)?,
+                    DeValue::Table(table) => self.fill(source, table, &keys, notes)?,
                     DeValue::Array(items) => values.extend(items.iter_mut().rev()),
-                    DeValue::String(text) if text.contains("${") => {
-                        *text = self.filled(text, &keys, (source, span))?.into()
+                    other => {
+                        let Some(text) = other.as_str().filter(|text| text.contains('$')) else { continue };
+                        notes.warnings.extend(self.without_braces(text, &keys).map(|name| {
+                            let problem = format!("{}: ${name} is not replaced", keys[1]);
+                            source.fault(span.start, problem, &format!("write ${{{name}}}"))
+                        }));
+                        let filled = self.filled(text, &keys, (source, span), notes)?;
+                        *other = self.operand(text, &keys).unwrap_or(DeValue::String(filled.into()));
                     }
-                    _ => {}
                 }
             }
         }
         Ok(())
     }
 
+    fn named(&self, name: &str) -> Option<&Variable> {
+        self.declared.iter().find(|it| it.name == name)
+    }
+
+    /// In a table of conditions, a number or flag that stands alone between the quotes stays one.
+    fn operand(&self, text: &str, keys: &[&str]) -> Option<DeValue<'_>> {
+        let is_operand =
+            matches!(keys, ["aggregate", key, .., last] if FORMULAS.contains(key) && !last.ends_with("regex"));
+        let variable =
+            self.named(text.strip_prefix("${")?.strip_suffix('}')?).filter(|it| it.is_typed && is_operand)?;
+        let value = DeValue::parse(variable.value.trim()).ok()?.into_inner();
+        matches!(value, DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_)).then_some(value)
+    }
+
+    /// A variable that a topic or URL names as a shell would.
+    fn without_braces<'t>(&self, text: &'t str, keys: &[&str]) -> Option<&'t str> {
+        let mut names = text.split('$').skip(1).map(|rest| &rest[..name_length(rest)]);
+        names.find(|name| is_topic_or_url(keys) && self.named(name).is_some())
+    }
+
     /// A value is not searched for further names.
     fn filled(
-        &mut self,
+        &self,
         mut rest: &str,
         keys: &[&str],
         (source, span): (Source<'_>, Range<usize>),
+        notes: &mut Notes,
     ) -> Result<String, Fault> {
         let (mut text, key) = (String::new(), keys[keys.len() - 1]);
         let fault = |problem: &str, fix: &str| source.fault(span.start, format!("{}: {problem}", excerpt(key)), fix);
@@ -123,11 +163,10 @@ impl Variables {
             text += before;
             let (name, tail) = after.split_at(name_length(after));
             let tail = tail.strip_prefix('}').filter(|_| !name.is_empty());
-            let (Some(tail), Some((_, origin, value))) = (tail, self.declared.iter().find(|(own, ..)| own == name))
-            else {
+            let (Some(tail), Some(Variable { origin, value, .. })) = (tail, self.named(name)) else {
                 // A password may be just that, and no part of it may be shown.
                 let shown = if key == "password" { "NAME" } else { name };
-                let likely = closest(name, self.declared.iter().map(|(own, ..)| own.as_str()));
+                let likely = closest(name, self.declared.iter().map(|it| it.name.as_str()));
                 let likely = likely.map(|own| format!("did you mean ${{{own}}}? ")).unwrap_or_default();
                 let fix = format!(
                     "{likely}declare it under [variables], as {shown} = \"…\" or {shown} = {{ required = true }}"
@@ -139,10 +178,10 @@ impl Variables {
                         "write ${NAME}, and its default under [variables]",
                     ),
                 };
-                if keys.len() == 2 && TOPICS_AND_URLS.contains(&key) {
+                if is_topic_or_url(keys) {
                     return Err(undeclared);
                 }
-                self.warnings.extend(tail.map(|_| undeclared));
+                notes.warnings.extend((tail.is_some() || self.named(name).is_some()).then_some(undeclared));
                 (text, rest) = (text + "${", after);
                 continue;
             };
@@ -153,14 +192,29 @@ impl Variables {
                         &format!("set {name} in the environment"),
                     ));
                 }
-                self.stand_ins.push((source.file, span.clone(), name.into()));
+                notes.stand_ins.push((source.file, span.clone(), name.into()));
                 text += &stand_in(name, keys, &text);
             } else {
                 text += &escaped(value, keys, &text);
             }
+            if *origin == Origin::Environment && Needs::Results.covers(keys) {
+                notes.in_results.insert(name.into(), value.clone());
+            }
             rest = tail;
         }
         Ok(text + rest)
+    }
+}
+
+impl Notes {
+    /// Says so, if `fault` is about a stand-in.
+    pub fn explain(&self, fault: Fault) -> Fault {
+        match self.stand_ins.iter().find(|(file, span, _)| *file == fault.file && span.contains(&fault.offset)) {
+            Some((.., name)) => {
+                Fault { fix: format!("set {name} in the environment, as this needs its value"), ..fault }
+            }
+            None => fault,
+        }
     }
 }
 
@@ -173,6 +227,10 @@ impl Needs {
             Needs::Nothing => false,
         }
     }
+}
+
+fn is_topic_or_url(keys: &[&str]) -> bool {
+    matches!(keys, [_, key] if TOPICS_AND_URLS.contains(key))
 }
 
 /// `Some(None)` if it is required.

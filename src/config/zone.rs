@@ -7,8 +7,8 @@ use tz::TimeZone;
 use super::{error::Fault, setting::Setting};
 use crate::model::spelling::closest;
 use crate::model::{
+    calendar_text,
     time::{SECOND, Zone},
-    time_text,
 };
 
 const ZONE_LIST: &str = "/usr/share/zoneinfo/tzdata.zi";
@@ -25,7 +25,7 @@ pub fn named(text: &str) -> Result<Zone, (&'static str, String)> {
     match text.to_lowercase().as_str() {
         "utc" | "z" => Ok(Zone::UTC),
         "local" => Ok(named("local", local())),
-        _ if text.starts_with(['+', '-']) => time_text::offset(text)
+        _ if text.starts_with(['+', '-']) => calendar_text::offset(text)
             .map(|offset| Zone::Fixed((offset / SECOND) as i32))
             .ok_or_else(|| ("it is not an offset", FIX.into())),
         _ => {

@@ -9,10 +9,11 @@ use super::{
 use crate::{
     engine::read_payload,
     model::{
+        calendar_text::Written,
         json::Json,
         numbers::Numbers,
         time::{DAY, Millis, SECOND, Zone},
-        time_text::{self, Written},
+        time_text,
     },
 };
 

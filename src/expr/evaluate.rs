@@ -187,7 +187,11 @@ fn compares(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &S
 #[inline(never)]
 fn compares_in_order(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, scope: &Scope<'_, '_>) -> bool {
     let numbers = &scope.conventions.numbers;
-    let as_values = || Some(compare(&numbers.read_exact(right)?, &numbers.read_exact(left)?).reverse());
+    let as_values = || {
+        let (b, a) = (numbers.read_exact(right)?, numbers.read_exact(left)?);
+        let may_be_rounded = a.is_beyond_64_bits() || b.is_beyond_64_bits();
+        Some(may_be_rounded.then(|| by_digits(left, right)).flatten().unwrap_or_else(|| compare(&a, &b)))
+    };
     let order = match (left, right) {
         (Json::Number(left), Json::Number(right)) => compare_numbers(left, right),
         (Json::Text(left), Json::Text(right)) if numbers.rules_out(right) || left == right => left.cmp(right),
@@ -199,6 +203,16 @@ fn compares_in_order(left: &Json<'_>, comparison: Comparison, right: &Json<'_>, 
         },
     };
     comparison.holds(order)
+}
+
+/// For ids that are too long for a double.
+fn by_digits(left: &Json<'_>, right: &Json<'_>) -> Option<std::cmp::Ordering> {
+    let (left, right) = (left.plain_text()?, right.plain_text()?);
+    let [left, right] = [&left, &right].map(|digits| digits.trim_start_matches('0'));
+    left.bytes()
+        .chain(right.bytes())
+        .all(|it| it.is_ascii_digit())
+        .then(|| (left.len(), left).cmp(&(right.len(), right)))
 }
 
 /// The config has checked the number of arguments.

@@ -42,7 +42,8 @@ impl Site {
     /// Returns it as an export has it.
     fn give(&mut self, aggregate: &str, time: Timestamp, mut result: Value) -> Value {
         let fields = if aggregate == "alarm" { EPISODES } else { WINDOWS }.iter().map(|&key| key.into()).collect();
-        let form = Form { aggregate: aggregate.into(), target: Vec::new(), tags: vec!["name".into()], fields };
+        let form =
+            Form { aggregate: aggregate.into(), target: Vec::new(), tags: vec!["name".into()], fields, labels: 0 };
         result["timestamp"] = time.into();
         let (payload, form) = (result.to_string().into_bytes(), Some(Arc::new(form)));
         self.waiting.push(Item { sequence: self.sequence, topic: "t".into(), payload, whole: Vec::new(), time, form });
@@ -140,6 +141,21 @@ fn each_result_is_there_once_in_order_as_it_was_last_revised() {
         assert_eq!(found.iter().zip(&expected).find(|(found, expected)| found != expected), None, "seed {seed}");
         assert_eq!(found.len(), expected.len());
     }
+}
+
+#[test]
+fn an_edit_of_a_label_does_not_divide_a_group() {
+    let mut site = Site::new(FOR_EVER);
+    for (minute, name, label) in [(0, "a", "old"), (1, "a", "new"), (1, "b", "new")] {
+        site.give("power", at(minute), json!({ "name": name, "site": label, "sum": 1 }));
+        let form = Arc::make_mut(site.waiting.last_mut().unwrap().form.as_mut().unwrap());
+        (form.tags, form.labels) = (vec!["name".into(), "site".into()], 1);
+    }
+    site.write(at(1));
+    let mut groups = 0;
+    Reader::open(site.folder.path()).unwrap().visit_series(None, &mut |_| groups += 1).unwrap();
+    assert_eq!(groups, 2);
+    assert_eq!(site.results().iter().map(|result| &result["site"]).collect::<Vec<_>>(), ["old", "new", "new"]);
 }
 
 #[test]

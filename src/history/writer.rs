@@ -143,7 +143,8 @@ impl Open {
     }
 
     fn note_series(&mut self, form: &Form, result: &Json<'_>) -> Result<SeriesId> {
-        let tags = form.tags_of(result).filter(|(key, _)| *key != own::SHIFT);
+        // An edit of a label does not divide the history.
+        let tags = form.group_of(result).filter(|(key, _)| *key != own::SHIFT);
         let tags = Json::Object(tags.map(|(key, tag)| (key.into(), tag.borrowed().simplified())).collect());
         let text = tags.to_string();
         let id =
@@ -152,9 +153,7 @@ impl Open {
             self.series.clear();
         }
         if self.series.insert(id) {
-            let name = tags.member(own::NAME).or(tags.member(own::GROUP_ID));
-            let name = name.map(|name| name.plain_text().map_or_else(|| name.to_string(), String::from));
-            let row = params![id, form.aggregate, name.unwrap_or_default(), text];
+            let row = params![id, form.aggregate, name_of(&tags), text];
             self.db.execute("INSERT OR IGNORE INTO series VALUES (?, ?, ?, ?, NULL)", row)?;
         }
         Ok(id)
@@ -183,6 +182,13 @@ impl Open {
         }
         Ok(())
     }
+}
+
+/// The rows of a pipeline, and the messages of `nest`, have no `name`.
+fn name_of(tags: &Json<'_>) -> String {
+    let text = |tag: &Json<'_>| tag.plain_text().map_or_else(|| tag.to_string(), String::from);
+    let others = tags.entries().unwrap_or_default().iter().filter(|(key, _)| key != own::PERIOD);
+    tags.member(own::NAME).map_or_else(|| others.map(|(_, tag)| text(tag)).collect::<Vec<_>>().join("/"), text)
 }
 
 fn kind_of(form: &Form, result: &Json<'_>) -> Kind {

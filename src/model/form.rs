@@ -14,11 +14,19 @@ pub struct Form {
     pub tags: Vec<String>,
     /// The keys of its other own fields.
     pub fields: Vec<String>,
+    /// So many of the tags, at their end, are labels.
+    #[serde(default)]
+    pub labels: usize,
 }
 
 impl Form {
     pub fn tags_of<'r, 'a>(&'r self, result: &'r Json<'a>) -> impl Iterator<Item = (&'r str, &'r Json<'a>)> {
         self.pick(&self.tags, result)
+    }
+
+    /// The tags that are no labels.
+    pub fn group_of<'r, 'a>(&'r self, result: &'r Json<'a>) -> impl Iterator<Item = (&'r str, &'r Json<'a>)> {
+        self.pick(&self.tags[..self.tags.len().saturating_sub(self.labels)], result)
     }
 
     pub fn fields_of<'r, 'a>(&'r self, result: &'r Json<'a>) -> impl Iterator<Item = (&'r str, &'r Json<'a>)> {

@@ -184,6 +184,10 @@ impl fmt::Display for Edit<'_> {
             }
             _ => [vec![format!("keeps its {open}")], self.fate_of_fields()].concat(),
         };
+        let merges = |plan: &Aggregate| matches!(&plan.mode, Mode::Continuous(mode) if mode.merges_updates);
+        if self.keeps_records() && merges(self.new) && !merges(self.old) {
+            clauses.push("merges updates into a record only once that has come whole again".into());
+        }
         for (what, is_kind) in
             [("baselines", Statistic::reads_counter as fn(_) -> _), ("held values", Statistic::holds_values)]
         {

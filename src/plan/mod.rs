@@ -3,11 +3,13 @@
 
 mod calculation;
 mod edit;
+mod keyed;
 mod output;
 pub mod own;
 mod paths;
 mod reading;
 mod stage;
+mod timing;
 mod units;
 
 use std::collections::BTreeMap;
@@ -132,7 +134,7 @@ impl Aggregate {
     pub fn row_keys(&self) -> Vec<&str> {
         let Some(pipeline) = &self.pipeline else { return Vec::new() };
         let on_arrival = match pipeline.key {
-            Some(_) => self.calculation.keys(),
+            Some(_) => [vec![own::GROUP_ID], self.calculation.keys()].concat(),
             None => pipeline.stages.iter().fold(Vec::new(), Stage::keys_after),
         };
         self.output.stages.iter().fold(on_arrival, Stage::keys_after)

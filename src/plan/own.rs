@@ -1,6 +1,8 @@
 //! The fields that Windrow itself gives a result. This is their one list.
 
-use super::{Aggregate, Format, Keep, Mode, Rhythm, Sources, Statistic, Values, Windows};
+use indexmap::IndexSet;
+
+use super::{Aggregate, Format, Keep, Level, Mode, Rhythm, Sources, Statistic, Values, Windows};
 use crate::model::{form::Form, path::Path, period::Period};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,17 +82,12 @@ impl Aggregate {
     }
 
     pub fn form(&self) -> Form {
-        let sources = if let Sources::Tuple(paths) = &self.reading.sources { &paths[..] } else { &[] };
-        let source_key = |path: &Path| {
-            format!("{}{}", if self.displaces_source(path.as_str()) { SOURCE_PREFIX } else { "" }, path.as_str())
+        let (mut tags, calculated) = match self.output.nest.as_ref().map(|nest| &nest.levels[0]) {
+            Some(level) => (self.header_tags(level), header_fields(level)),
+            None if self.pipeline.is_some() => (self.tags(), self.row_keys()),
+            None => (self.tags(), self.calculation.keys()),
         };
-        let is_merger = self.reading.format == Format::Mergeable;
-        let own_tags =
-            [NAME, FIELD, PERIOD, SHIFT].into_iter().filter(|&key| self.owns(key) || key == FIELD && is_merger);
-        let mut tags: Vec<String> =
-            own_tags.chain(self.pipeline.as_ref().map(|_| GROUP_ID)).map(String::from).collect();
-        tags.extend(sources.iter().map(source_key).chain(self.output.labels.iter().map(|(key, _)| key.clone())));
-        let calculated = if self.pipeline.is_some() { self.row_keys() } else { self.calculation.keys() };
+        tags.extend(self.output.labels.iter().map(|(key, _)| key.clone()));
         let derived = self.output.derive.iter().map(|(path, _)| path.head());
         let mut fields: Vec<String> = Vec::new();
         let is_no_field = |key| [TIMESTAMP, MERGE_STATE].contains(&key) || key == ORIGINAL && self.owns(key);
@@ -99,8 +96,27 @@ impl Aggregate {
                 fields.push(key.into());
             }
         }
-        let target = self.output.target.iter().flat_map(|path| path.as_str().split('.')).map(String::from).collect();
-        Form { aggregate: self.name.clone(), target, tags, fields }
+        let target = self.output.target.iter().filter(|_| self.output.nest.is_none());
+        let target = target.flat_map(|path| path.as_str().split('.')).map(String::from).collect();
+        Form { aggregate: self.name.clone(), target, tags, fields, labels: self.output.labels.len() }
+    }
+
+    fn tags(&self) -> Vec<String> {
+        let sources = if let Sources::Tuple(paths) = &self.reading.sources { &paths[..] } else { &[] };
+        let source_key = |path: &Path| {
+            format!("{}{}", if self.displaces_source(path.as_str()) { SOURCE_PREFIX } else { "" }, path.as_str())
+        };
+        let is_merger = self.reading.format == Format::Mergeable;
+        let own = [NAME, FIELD, PERIOD, SHIFT].into_iter().filter(|&key| self.owns(key) || key == FIELD && is_merger);
+        let of_rows = self.pipeline.iter().flat_map(|_| self.row_tags().unwrap_or(vec![GROUP_ID]));
+        own.chain(of_rows).map(String::from).chain(sources.iter().map(source_key)).collect()
+    }
+
+    /// A path stands in the header as one key if it is a source value, and else under its first.
+    fn header_tags(&self, level: &Level) -> Vec<String> {
+        let keys = level.group_by.iter().flat_map(|path| [path.as_str(), path.head()]);
+        let tags: IndexSet<_> = keys.chain([PERIOD, SHIFT].into_iter().filter(|key| self.owns(key))).collect();
+        tags.into_iter().map(String::from).collect()
     }
 
     /// Whether the source value at `path` gives way, and stands under [`SOURCE_PREFIX`].
@@ -111,4 +127,8 @@ impl Aggregate {
     fn splits_lists(&self) -> bool {
         self.output.nest.as_ref().is_some_and(|nest| nest.max_lines.is_some())
     }
+}
+
+fn header_fields(level: &Level) -> Vec<&str> {
+    level.header.iter().chain([&level.into]).flat_map(|path| [path.as_str(), path.head()]).collect()
 }

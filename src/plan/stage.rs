@@ -1,6 +1,6 @@
 //! Stages: what `sort`, `limit` and `pipeline` compile to.
 
-use super::{Calculation, Dialect, Expression};
+use super::{Calculation, Dialect, Expression, own::GROUP_ID};
 use crate::model::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,12 +17,12 @@ impl Stage {
     /// The keys that are named for a document once it has passed `stage`.
     pub fn keys_after<'s>(mut keys: Vec<&'s str>, stage: &'s Stage) -> Vec<&'s str> {
         match stage {
-            Stage::Group(grouping) => return grouping.calculation.keys(),
+            Stage::Group(grouping) => return [vec![GROUP_ID], grouping.calculation.keys()].concat(),
             Stage::Project(Projecting::Exclude, Projection(entries)) => {
                 keys.retain(|key| !entries.iter().any(|(name, how)| name == key && *how == Projected::Named));
             }
             Stage::Project(how, Projection(entries)) => {
-                keys.retain(|_| *how == Projecting::Add);
+                keys.retain(|key| *how == Projecting::Add && entries.iter().all(|(name, _)| name != key));
                 keys.extend(entries.iter().map(|(name, _)| name.as_str()));
             }
             Stage::Unwind { index_as: Some(path), .. } => keys.push(&path[0]),

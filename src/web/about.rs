@@ -37,6 +37,7 @@ impl Number {
             Some((_, field)) if field.statistic.gives == Gives::Time || field.statistic.is_list() => None,
             Some((plan, field)) => Some(plain.of_field(plan, field)),
             None if is_length => Some(Number { unit: Some("s".into()), reduction: Reduction::Sum, rank: 4, ..plain }),
+            None if plan.is_none() && !is_own => Some(Number { reduction: usual_reduction(path), ..plain }),
             None => Some(plain).filter(|_| !is_own),
         }
     }
@@ -67,6 +68,16 @@ impl Number {
     pub fn describe(&self) -> Value {
         let kind = if self.reduction == Reduction::Sum { "total" } else { "level" };
         json!({ "path": self.path, "unit": self.unit, "kind": kind })
+    }
+}
+
+/// Where only the field's name is left to go by.
+fn usual_reduction(path: &str) -> Reduction {
+    match path {
+        "sum" | "count" | "increase" | "integral" => Reduction::Sum,
+        "min" => Reduction::Least,
+        "max" => Reduction::Most,
+        _ => Reduction::Mean,
     }
 }
 

@@ -83,7 +83,8 @@ fn shown(result: &Value) -> String {
 }
 
 fn examples() -> Vec<Example> {
-    files_in("docs", "md").iter().flat_map(|page| examples_on(page)).collect()
+    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
+    files_in("docs", "md").iter().chain([&readme]).flat_map(|page| examples_on(page)).collect()
 }
 
 fn examples_on(page: &Path) -> Vec<Example> {

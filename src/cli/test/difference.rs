@@ -112,5 +112,7 @@ fn compare(path: &str, got: Option<&Json<'_>>, want: Option<&Json<'_>>, lines: &
 fn is_near(got: &serde_json::Number, want: &serde_json::Number) -> bool {
     let [a, b] = [got, want].map(|number| number.as_f64().unwrap_or_default());
     let is_exact = want.as_i128().is_some_and(|whole| whole.abs() > 1 << 53) || !got.is_f64() && !want.is_f64();
-    if is_exact { compare_numbers(got, want).is_eq() } else { (a - b).abs() <= 1e-12 * a.abs().max(b.abs()).max(1.0) }
+    // What should have cancelled out has no size of its own to go by.
+    let size = if b == 0.0 { 1.0 } else { a.abs().max(b.abs()) };
+    if is_exact { compare_numbers(got, want).is_eq() } else { (a - b).abs() <= (1e-12 * size).min(0.25) }
 }

@@ -40,5 +40,8 @@ pub fn record(config: &Config, capture: &Path) -> Result<String, String> {
     let name = capture.file_stem().unwrap_or_default().to_string_lossy();
     let [name, input, output] = [name.into(), input, output].map(toml::Value::String);
     let rejects = if rejects.is_empty() { String::new() } else { format!("rejects = {rejects:?}\n") };
-    Ok(format!("[[case]]\nname = {name}\ninput = {input}\noutput = {output}\n{rejects}"))
+    let variables = Some(&config.variables_in_results).filter(|all| !all.is_empty());
+    let variables =
+        variables.map(|all| format!("variables = {}\n", toml::Value::from(all.clone()))).unwrap_or_default();
+    Ok(format!("[[case]]\nname = {name}\n{variables}input = {input}\noutput = {output}\n{rejects}"))
 }

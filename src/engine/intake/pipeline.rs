@@ -3,7 +3,7 @@
 use super::{Flow, Intake};
 use crate::{
     engine::{calculator::Subject, group::last, query, window::Collector},
-    expr::Scope,
+    expr::{Expression, Scope},
     model::{
         json::Json,
         outcome::{Outcome, Reason, Rejection},
@@ -30,7 +30,7 @@ impl Intake<'_> {
             query::Flow::Passed(query::Document { json, sort_key }) => {
                 self.expansion_bytes += json.weight();
                 let id = pipeline.key.as_ref().map_or(Ok(None), |key| key.evaluate(&Scope::mongo(json)));
-                match id.map(Option::unwrap_or_default).and_then(|id| self.check_exact(&id).map(|()| id)) {
+                match self.check_key_of(pipeline, json).and(id).map(Option::unwrap_or_default) {
                     Ok(id) => {
                         self.scratch.key.set_group_id(&id);
                         last::describe(Some(Json::Array(vec![id])), keep, message, None, &mut self.scratch.about);
@@ -44,6 +44,20 @@ impl Intake<'_> {
             windows.leave_pipeline(time, passed);
         }
         Ok(flow)
+    }
+
+    fn check_key_of(&self, pipeline: &Pipeline, document: &Json<'_>) -> Result<(), Rejection> {
+        let mut outcome = Ok(());
+        pipeline.key.iter().filter(|_| self.has_rounded).for_each(|key| {
+            key.walk(&mut |part| {
+                if let (Expression::Field(_), Ok(())) = (part, &outcome)
+                    && let Ok(Some(read)) = part.evaluate(&Scope::mongo(document))
+                {
+                    outcome = self.check_exact(&read);
+                }
+            })
+        });
+        outcome
     }
 
     /// Rejects a key that may have become equal to another.

@@ -164,7 +164,7 @@ fn word(text: &str) -> Result<(usize, Kind), (String, &'static str)> {
         let has_sign = word.ends_with(['e', 'E']) && text[length..].starts_with(['+', '-']);
         let spelling = &text[..if has_sign { end_from(length + 1) } else { length }];
         if let Ok(number) = spelling.parse::<f64>() {
-            let exact = spelling.parse::<u64>().map_or(Json::simplest(number), Json::whole);
+            let exact = Json::long_integer(spelling).unwrap_or(Json::simplest(number));
             let too_large = || ("this number is too large".into(), "stay under 1e308");
             return number.is_finite().then_some((spelling.len(), Kind::Literal(exact))).ok_or_else(too_large);
         }

@@ -4,9 +4,9 @@ use super::{Calculated, failure};
 use crate::{
     expr::tree::{MAX_VALUE_BYTES, Operator},
     model::{
+        calendar_text,
         json::{Json, extended::is_object_id},
         time::SECOND,
-        time_text,
     },
 };
 
@@ -79,7 +79,7 @@ fn date(value: &Json<'_>) -> Option<Json<'static>> {
     Json::date(match value {
         // An ObjectId begins with the second in which it was made.
         Json::Text(id) if is_object_id(id) => i64::from_str_radix(&id[..8], 16).ok()? * SECOND,
-        Json::Text(text) => time_text::in_utc(text)?,
+        Json::Text(text) => calendar_text::in_utc(text)?,
         Json::Number(_) | Json::Date(_) => whole(value)?,
         _ => return None,
     })

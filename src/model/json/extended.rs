@@ -1,7 +1,7 @@
 //! MongoDB's Extended JSON: objects such as `{"$date": …}`, which stand for what JSON lacks.
 
 use super::Json;
-use crate::model::time_text;
+use crate::model::calendar_text;
 
 /// Whether `json` may be one.
 pub fn is_form(json: &Json<'_>) -> bool {
@@ -35,11 +35,15 @@ fn meaning(key: &str, value: &Json<'_>) -> Option<(&'static str, Option<Json<'st
     let lower_case = || Json::text(text().to_lowercase());
     Some(match key {
         "$date" => {
-            let time = value.as_str().map_or_else(|| value.as_f64().map(|millis| millis as i64), time_text::in_utc);
+            let time = value.as_str().map_or_else(|| value.as_f64().map(|millis| millis as i64), calendar_text::in_utc);
             ("date such as \"2026-03-01T12:00:00Z\"", time.and_then(Json::date))
         }
         "$numberLong" | "$numberInt" => ("whole number of 64 bits", text().parse::<i64>().ok().map(Json::whole)),
-        "$numberDouble" | "$numberDecimal" => ("number", text().parse().ok().map(Json::float)),
+        "$numberDouble" | "$numberDecimal" => {
+            let is_long = key == "$numberDecimal" && text().len() > 15;
+            let exact = if is_long { Json::long_integer(&text()) } else { None };
+            ("number", exact.or_else(|| text().parse().ok().map(Json::float)))
+        }
         "$oid" => ("ObjectId of 24 hexadecimal digits", is_object_id(&text()).then(lower_case)),
         "$uuid" => ("UUID", value.as_str().map(|_| lower_case())),
         _ => return None,

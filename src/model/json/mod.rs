@@ -110,6 +110,14 @@ impl<'a> Json<'a> {
         matches!(self, Json::Number(number) if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64))
     }
 
+    /// An integer with all its digits: as text, if neither 64 bits nor a double can hold it.
+    pub fn long_integer(spelling: &str) -> Option<Json<'static>> {
+        let whole = spelling.parse::<i64>().map(Json::whole).or_else(|_| spelling.parse::<u64>().map(Json::whole));
+        let is_integer = spelling.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let is_long = || is_integer && spelling.parse::<f64>().is_ok_and(|double| double.to_string() != spelling);
+        whole.ok().or_else(|| is_long().then(|| Json::text(spelling.to_owned())))
+    }
+
     pub fn object() -> Self {
         Json::Object(Vec::new())
     }

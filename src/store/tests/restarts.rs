@@ -75,7 +75,7 @@ fn only_a_repeat_of_a_recent_message_in_the_same_session_is_skipped() {
     );
     assert!(!store.begin_session() && store.begin_session());
     assert!(accepts(&gateway, &mut store, "1", 1, true));
-    for id in 0..16_384 {
+    for id in 0..60_000 {
         let unrouted = crate::model::message::Message { topic: Some("other"), ..message("1") };
         store.receive(gateway.now, unrouted, Some(id), false, &mut |_, _| ());
     }

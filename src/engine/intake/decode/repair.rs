@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::model::json::Json;
+
 /// `nan`, `inf` and numbers too large to hold become null, and `007`, `+5` and `.5` the numbers that they mean. Inside
 /// quotes, control characters and stray backslashes become part of the text.
 pub fn repair(text: &str) -> String {
@@ -12,9 +14,7 @@ pub fn repair(text: &str) -> String {
 pub fn quote_long_integers(text: &str) -> Option<String> {
     let mut has_any = false;
     let respelt = respell(text, |token, out| {
-        let is_integer = token.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let fits = token.parse::<i64>().is_ok() || token.parse::<u64>().is_ok();
-        let is_long = is_integer && !fits && token.parse::<f64>().is_ok_and(|double| double.to_string() != token);
+        let is_long = matches!(Json::long_integer(token), Some(Json::Text(_)));
         has_any |= is_long;
         out.extend(if is_long { ["\"", token, "\""] } else { ["", token, ""] });
     });

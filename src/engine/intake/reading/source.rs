@@ -47,7 +47,13 @@ pub fn tuple<'a>(sources: &Sources, message: &Json<'a>) -> Option<Json<'a>> {
 pub fn lacks_elements(reading: &Reading, message: &Json<'_>) -> bool {
     let is_empty =
         |step: &Unwind| step.keep_empty && step.path.as_ref().is_some_and(|path| path.get(message).is_none());
-    let names_group = |step: &Unwind| reading.sources.paths().iter().any(|path| step.reaches(path));
+    let names_group = |step: &Unwind| {
+        let is_derived_from_it = |source: &Path| {
+            let mut formulas = reading.derive.iter().filter(|(name, _)| name == source);
+            formulas.any(|(_, formula)| formula.paths().iter().any(|path| step.reaches(path)))
+        };
+        reading.sources.paths().iter().any(|source| step.reaches(source) || is_derived_from_it(source))
+    };
     Unwind::rounds(&reading.unwind).any(|round| round.iter().all(is_empty) && round.iter().any(names_group))
 }
 

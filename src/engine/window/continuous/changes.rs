@@ -103,7 +103,7 @@ fn publish_rows(groups: &mut Groups<Members>, touched: &[GroupId], shaper: &Shap
             let result = match row {
                 Some(row) => shaper.conclude(shaper.stamped(row, truncated, Some(last)), context.unseen_in_results),
                 None => {
-                    let mut row = fields_of_key(last.group_id(), &context.plan.output.stages);
+                    let mut row = fields_of_key(last.group_id(), context.plan);
                     row.set(own::DELETED, Json::Bool(true));
                     Some(shaper.stamped(row, truncated, None))
                 }
