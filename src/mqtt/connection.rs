@@ -231,6 +231,11 @@ impl Connection {
         self.is_holding_back = self.pings.count_acknowledgement() == 1 && packet_id == 1;
     }
 
+    /// For how long messages may wait to be read, where that is longer than usual.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.inlet.cadence.patience = patience;
+    }
+
     pub(super) fn set_max_payload(&mut self, bytes: u64) {
         self.decoder.max_payload_bytes = bytes as usize;
     }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use bytes::BytesMut;
+use rustix::io::ioctl_fionread;
 use tokio::{
     io::AsyncReadExt,
     net::TcpStream,
@@ -24,6 +25,8 @@ use super::{
 use crate::{config::Protocol, net::Socket};
 
 const READ_BYTES: usize = 64 * 1024;
+/// A long pause looks for a surge this often.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// The most that is counted on where the protocol cannot tell: mosquitto's default.
 const WINDOW_ON_3_1_1: u32 = 20;
 
@@ -44,7 +47,7 @@ impl Wire {
 pub struct Inlet {
     pub received: BytesMut,
     descriptor: OwnedFd,
-    cadence: Cadence,
+    pub cadence: Cadence,
     /// The latest read and its time, until the cadence is told of it.
     batch: Option<(Batch, Instant)>,
     /// It came behind the bytes of the latest read, which are to be handled first.
@@ -83,7 +86,13 @@ impl Inlet {
         }
         let now = Instant::now();
         if let Some(end) = self.cadence.take_pause(now) {
-            thread::sleep(at_most.min(end - now));
+            let (mut left, mut is_surging) = (at_most.min(end - now), false);
+            while !left.is_zero() && !is_surging {
+                thread::sleep(left.min(LOOK_EVERY));
+                left = left.saturating_sub(LOOK_EVERY);
+                is_surging =
+                    !left.is_zero() && ioctl_fionread(&self.descriptor).is_ok_and(|it| it > READ_BYTES as u64 / 2);
+            }
             // Nagle's algorithm, which mosquitto leaves on, holds messages back until TCP acknowledges the last.
             // This makes it do so as soon as the socket is read empty.
             let _ = rustix::net::sockopt::set_tcp_quickack(&self.descriptor, true);

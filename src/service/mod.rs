@@ -13,6 +13,7 @@ mod identity;
 mod line;
 mod notices;
 mod outlets;
+mod patience;
 mod peer;
 mod reload;
 mod runtime;
@@ -32,8 +33,8 @@ use tokio::{
 use tracing::{error, info, warn};
 
 use self::{
-    alarm::Alarm, clock::Clock, line::Line, outlets::Outlets, peer::Peer, runtime::Signal, status::Servers,
-    subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
+    alarm::Alarm, clock::Clock, line::Line, outlets::Outlets, patience::Patience, peer::Peer, runtime::Signal,
+    status::Servers, subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
 };
 pub use self::{
     clock::wall_time,
@@ -116,6 +117,7 @@ struct Service {
     systemd: Systemd,
     clock: Clock,
     alarm: Alarm,
+    patience: Patience,
     /// Before the store, so that the socket is gone before the folder is unlocked.
     servers: Servers,
     store: Store,
@@ -146,6 +148,7 @@ impl Service {
         Ok(Service {
             clock,
             alarm: Alarm::default(),
+            patience: Patience::new(&config),
             servers: Servers::start(&config, asker)?,
             source: Line::new(MQTT, Peer::source(&config), &mut store),
             uplink: Peer::uplink(&config).map(|peer| Line::new(UPLINK, peer, &mut store)),
@@ -208,8 +211,12 @@ impl Service {
         // A checkpoint or a large close takes time.
         let now = self.clock.now();
         let engine = self.store.engine();
-        let close_in =
-            engine.time_until_due(now).map(|time| if engine.depends_on_clock() { time.min(CLOCK_CHECK) } else { time });
+        let close_in = engine.time_until_due(now);
+        // The answer to a batch is not to wait, or a backlog would drain slowly.
+        let is_free = !self.outlets.has_batch_under_way();
+        let patience = if is_free { self.patience.at(now.wall, close_in, &self.config.plan) } else { Duration::ZERO };
+        self.source.peer.link.connection().into_iter().for_each(|connection| connection.set_patience(patience));
+        let close_in = close_in.map(|time| if engine.depends_on_clock() { time.min(CLOCK_CHECK) } else { time });
         let deadlines = [
             send_at,
             store_at,

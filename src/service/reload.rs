@@ -2,7 +2,7 @@
 
 use tracing::{error, info, warn};
 
-use super::{Service, line::Line, peer::Peer};
+use super::{Service, line::Line, patience::Patience, peer::Peer};
 use crate::{
     config::{Config, ConfigError, MQTT, UPLINK},
     model::{message::Input, time::Now},
@@ -31,6 +31,7 @@ impl Service {
         self.give(now, Input::Timeout);
         self.store.reconfigure(&config, now);
         self.tally.follow(&config);
+        self.patience = Patience::new(&config);
         self.outlets.follow(&config, &mut self.store);
         self.subscriptions.follow(&config.plan);
         let old = std::mem::replace(&mut self.config, config);

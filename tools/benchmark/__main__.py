@@ -12,6 +12,7 @@ import archive
 import drain
 import report
 import runs
+import whole_site
 import writes
 from broker import LOOPBACK, Load
 from contenders import ALL, FLOOR, NODE_RED, PAHO, WINDROW, Programs
@@ -34,6 +35,8 @@ OTHERS = {
     "periods": runs.periods,
     "formulas": runs.formulas,
     "episodes": runs.episodes,
+    "site": whole_site.measure,
+    "aggregates": whole_site.many_aggregates,
     "delay": runs.delays,
     "restart": runs.restarts,
 }

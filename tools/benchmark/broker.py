@@ -40,6 +40,7 @@ class Load:
     per_second: int | None = None  # None is a flood.
     payload_bytes: int = 100
     is_timed: bool = False  # Each round of the groups has a `t` that is a minute later.
+    levels: tuple[str, ...] = ("",)  # Of the topic, before the group's name. The groups take them in turn.
 
     def packets(self, topic: str) -> list[bytes]:
         """Each group gets its turn."""
@@ -51,7 +52,9 @@ class Load:
             battery = numbers.randrange(10, 99)
             head = f'{{{stamp}"name":"{name}","value":{value:.2f},"unit":"C","battery":{battery},"trace":"'
             payload = head + numbers.randbytes(self.payload_bytes).hex()[: self.payload_bytes - len(head) - 2] + '"}'
-            packets.append(packet(f"{topic}/{name}", payload, index))
+            packets.append(
+                packet(f"{topic}{self.levels[index % self.groups % len(self.levels)]}/{name}", payload, index)
+            )
         return packets
 
 

@@ -27,7 +27,8 @@ class Programs:
             subprocess.run(["npm", "install", "--prefix", str(self.installed), "node-red@4.1.18"], check=True)
 
     def start(self, name: str, lane: str, broker: Broker, folder: Path, settings: str, max_memory: str) -> Process:
-        """`settings` are for Windrow's aggregate, and may add tables. Starting it again in the same folder finds its state."""
+        """`settings` are for Windrow's aggregate, and may add tables, or else begin with aggregates of their own.
+        Starting it again in the same folder finds its state."""
         subscribe, publish, log = f"sensors/{lane}/#", f"aggregates/{lane}", folder / "log"
         env = {"MQTT_PORT": str(broker.port), "SUBSCRIBE": subscribe, "PUBLISH": publish}
         if name == FLOOR:
@@ -42,9 +43,10 @@ class Programs:
             program = str(self.installed / "node_modules/node-red/red.js")
             return Process(["node", program, "-u", str(folder), "-s", str(options), str(flow)], log, env)
         protocol = "3.1.1" if name == WINDROW_311 else "auto"
+        usual = f"[[aggregate]]\nsubscribe = '{subscribe}'\npublish = '{publish}/{{name}}'\n"
         (folder / "windrow.toml").write_text(
             f"[mqtt]\nurl = 'mqtt://{broker.address}:{broker.port}'\nprotocol = '{protocol}'\n"
             f"[service]\nstate_dir = 'state'\nmax_memory = '{max_memory}'\n"
-            f"[[aggregate]]\nsubscribe = '{subscribe}'\npublish = '{publish}/{{name}}'\n{settings}"
+            f"{'' if settings.startswith(('[[aggregate]]', '#')) else usual}{settings}"
         )
         return Process([str(self.windrow), "run", "-c", str(folder / "windrow.toml")], log)

@@ -64,7 +64,7 @@ class Bench:
 
     def start_listening(self, name: str, lane: str, settings: str = "", max_memory: str = "128 MiB") -> Process:
         process = self.start(name, lane, settings, max_memory)
-        self.broker.process.wait_for_log(f"sensors/{lane}/#")
+        self.broker.process.wait_for_log(f" sensors/{lane}/")
         process.wait_until_quiet()
         return process
 

@@ -82,8 +82,12 @@ impl Outlets {
 
     /// Whether a stop should wait.
     pub fn is_busy(&self, store: &mut Store) -> bool {
-        let has_work = |it: &Archive| it.is_writing() || !it.batches.is_failing() && store.queue(HISTORY).waiting() > 0;
-        self.archive.as_ref().is_some_and(has_work) || self.posts.iter().any(|posts| posts.batches.in_flight() > 0)
+        let has_work = |it: &Archive| !it.batches.is_failing() && store.queue(HISTORY).waiting() > 0;
+        self.archive.as_ref().is_some_and(has_work) || self.has_batch_under_way()
+    }
+
+    pub fn has_batch_under_way(&self) -> bool {
+        self.archive.as_ref().is_some_and(Archive::is_writing) || self.posts.iter().any(|it| it.batches.in_flight() > 0)
     }
 
     /// Cancel-safe.

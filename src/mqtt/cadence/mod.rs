@@ -11,10 +11,21 @@
 //!
 //! A broker on this machine hears from us at once, and what it held back is part of the same read. Now and then it comes
 //! just too late, so a read that brings much less than expected shortens the next pause.
+//!
+//! Where messages may wait for longer, so may a pause. But a surge would then overflow the queue of a broker with a small
+//! window, so the broker must first have shown a large one, in a backlog or in one long pause: a trial.
+
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// Brokers that set a window of their own keep to this or less.
+const LARGEST_SMALL_WINDOW: u32 = 100;
+const MESSAGES_OF_A_TRIAL: f64 = 150.0;
+/// It doubles with each trial.
+const FIRST_TIME_BETWEEN_TRIALS: Duration = Duration::from_secs(5);
 /// Rates are measured over this long, or this many messages if they come sooner.
 const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
@@ -52,6 +63,10 @@ pub struct Batch {
 }
 
 pub struct Cadence {
+    /// For how long messages may wait, if that is over [`LONGEST_PAUSE`].
+    pub patience: Duration,
+    /// When the next may be, and how long after that the one after it.
+    trial: (Instant, Duration),
     /// The window is no larger than this.
     largest_window: u32,
     buffer_bytes: u32,
@@ -72,11 +87,15 @@ pub struct Cadence {
     /// Since the last read, or as good as: what that read left behind is not to wait again.
     has_paused: bool,
     is_probing: bool,
+    /// From afar, a longer pause may hold messages back for longer, so the next read says nothing of their rate.
+    is_settling: bool,
 }
 
 impl Cadence {
     pub fn new(largest_window: u32, buffer_bytes: u32, round_trip: Option<Duration>, now: Instant) -> Self {
         Cadence {
+            patience: Duration::ZERO,
+            trial: (now, FIRST_TIME_BETWEEN_TRIALS),
             largest_window,
             buffer_bytes,
             round_trip,
@@ -91,6 +110,7 @@ impl Cadence {
             overdue: Duration::ZERO,
             has_paused: false,
             is_probing: false,
+            is_settling: false,
         }
     }
 
@@ -112,23 +132,23 @@ impl Cadence {
         self.measured.to_acknowledge += batch.to_acknowledge;
         self.measured.bytes += batch.bytes;
         let (elapsed, before) = (at - self.measuring_since, self.interval);
+        let is_measured = elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES;
         if may_have_held_up || batch.was_cut_short {
             let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
             self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
             self.has_paused = batch.was_cut_short;
-        } else if !is_in_doubt && (elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES) {
+        } else if is_measured && !is_in_doubt && !self.is_settling {
             self.choose_interval(known_window, at < self.cautious_until, elapsed);
-        } else {
+        } else if !self.is_settling {
             return;
         }
-        // From afar, a longer pause holds messages back for longer, which is no fall in their rate.
-        let held_back = self.round_trip.map_or(Duration::ZERO, |_| self.interval.saturating_sub(before));
-        (self.measured, self.measuring_since) = (Batch::default(), at + held_back);
+        self.is_settling = self.round_trip.is_some() && self.interval.mul_f64(REMOTE_SHARE) > before;
+        (self.measured, self.measuring_since) = (Batch::default(), at);
     }
 
     /// When to read next, if not at once. There is at most one pause after each read.
     pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
-        let end = self.last_read + self.interval.saturating_sub(self.overdue);
+        let end = self.last_read + self.interval.min(self.patience.max(LONGEST_PAUSE)).saturating_sub(self.overdue);
         let is_due = !self.has_paused && end > now;
         self.has_paused |= is_due;
         is_due.then_some(end)
@@ -146,6 +166,12 @@ impl Cadence {
     /// By the rates that were measured over `elapsed`.
     fn choose_interval(&mut self, known_window: u32, is_cautious: bool, elapsed: Duration) {
         self.spacing = elapsed / self.measured.messages.max(1);
+        let trial = self.spacing.mul_f64(MESSAGES_OF_A_TRIAL);
+        let may_be_large = self.largest_batch <= LARGEST_SMALL_WINDOW && LARGEST_SMALL_WINDOW < self.largest_window;
+        if may_be_large && (LONGEST_PAUSE..self.usable_patience()).contains(&trial) && self.last_read >= self.trial.0 {
+            (self.interval, self.trial) = (trial, (self.last_read + self.trial.1, self.trial.1.saturating_mul(2)));
+            return;
+        }
         let shortest = self.round_trip.unwrap_or_default().mul_f64(FEWEST_ROUND_TRIPS);
         let worthwhile = |time: Duration| {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
@@ -156,7 +182,9 @@ impl Cadence {
         let safe = self.time_to_gather(share * f64::from(known_window), elapsed).min(wanted);
         self.interval = match self.round_trip {
             None => worthwhile(if is_cautious { safe } else { wanted }),
-            Some(_) if is_cautious || worthwhile(wanted / 2) <= safe / 2 => worthwhile(safe / 2),
+            Some(_) if is_cautious || worthwhile(wanted / 2).mul_f64(SHARE) <= worthwhile(safe / 2) => {
+                worthwhile(safe / 2)
+            }
             // A probe has no pause before it, or a message could wait for both.
             Some(_) if !self.interval.is_zero() => Duration::ZERO,
             Some(_) => {
@@ -170,145 +198,13 @@ impl Cadence {
         let Batch { to_acknowledge, bytes, .. } = self.measured;
         // An empty measurement gives infinity or NaN, and `min` passes over both.
         let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
-        let seconds = (elapsed.as_secs_f64() * room).min(LONGEST_PAUSE.as_secs_f64());
+        let patience = if self.largest_batch > LARGEST_SMALL_WINDOW { self.usable_patience() } else { Duration::ZERO };
+        let seconds = (elapsed.as_secs_f64() * room).min(patience.max(LONGEST_PAUSE).as_secs_f64());
         Duration::from_secs_f64(seconds).saturating_sub(OVERSLEEP)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const MICROS_PER_MESSAGE: u64 = 2;
-    const MICROS_OVERSLEPT: u64 = 65;
-
-    struct Run {
-        reads: usize,
-        longest_delay: Duration,
-        /// Reads after a pause that found the window full and more behind it.
-        starved: usize,
-    }
-
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    enum Broker {
-        Local,
-        /// Now and then, all but the first message of a pause miss the read.
-        LocalWithLapses,
-        Remote,
-        RemoteWithNagle,
-    }
-
-    /// A broker with a `window`, of which the client knows only that it is at most `largest_window`.
-    fn run(window: usize, largest_window: u32, broker: Broker, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
-        let start = Instant::now();
-        let arrivals: Vec<_> = arrival_micros.into_iter().map(|micros| start + Duration::from_micros(micros)).collect();
-        let is_remote = matches!(broker, Broker::Remote | Broker::RemoteWithNagle);
-        let (mut cadence, mut now, mut unread) =
-            (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
-        let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0 };
-        let mut previous = 0;
-        while let Some(&oldest) = unread.first() {
-            let answered_at = now;
-            let pause = cadence.take_pause(now);
-            now = pause.map_or(now, |end| end + Duration::from_micros(MICROS_OVERSLEPT)).max(oldest);
-            let waiting = unread.partition_point(|arrival| *arrival <= now);
-            let mut count = waiting.min(window).min(500);
-            if broker == Broker::RemoteWithNagle && pause.is_some() {
-                // Nagle's algorithm has let out only what was ready when we last answered.
-                count =
-                    unread.partition_point(|arrival| *arrival <= answered_at).min(window - previous).clamp(1, count);
-            }
-            if broker == Broker::LocalWithLapses && pause.is_some() && run.reads % 47 == 46 {
-                count = 1;
-            }
-            previous = count;
-            let messages = count as u32;
-            let batch =
-                Batch { messages, to_acknowledge: messages, bytes: messages * 130, was_cut_short: count == 500 };
-            cadence.has_read(batch, now);
-            run.reads += 1;
-            run.starved += usize::from(pause.is_some() && waiting > window);
-            run.longest_delay = run.longest_delay.max(now - oldest);
-            now += Duration::from_micros(10 + count as u64 * MICROS_PER_MESSAGE);
-            unread = &unread[count..];
-        }
-        run
-    }
-
-    fn evenly(per_second: u64, seconds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
-        (seconds.start * per_second..seconds.end * per_second).map(move |index| index * 1_000_000 / per_second)
-    }
-
-    #[test]
-    fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
-        let streams = [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (20, 90_000, 10), (8192, 50_000, 100)];
-        for (window, rate, least_batch) in streams {
-            let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
-            assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
-            assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
-        }
-    }
-
-    #[test]
-    fn messages_that_miss_a_read_do_not_wait_for_a_second_whole_pause() {
-        let rates = [200, 500, 800, 1000, 3000, 10_000];
-        for (window, rate) in [20, 8192].into_iter().flat_map(|window| rates.map(|rate| (window, rate))) {
-            let run = run(window, window as u32, Broker::LocalWithLapses, evenly(rate, 0..10));
-            assert!(run.longest_delay <= Duration::from_millis(25), "{window}, {rate}: {:?}", run.longest_delay);
-            assert_eq!(run.starved, 0, "{window}, {rate}");
-        }
-    }
-
-    #[test]
-    fn a_remote_broker_is_read_in_batches_of_half_the_size() {
-        for broker in [Broker::Remote, Broker::RemoteWithNagle] {
-            for (window, least_batch) in [(8192, 6), (20, 4)] {
-                let mut random = fastrand::Rng::with_seed(1);
-                let arrivals = evenly(1000, 0..10).map(|micros| micros + random.u64(..900));
-                let reads = run(window, window as u32, broker, arrivals).reads;
-                assert!(reads * least_batch <= 10_000, "{broker:?}, {window}: {reads} reads");
-            }
-        }
-    }
-
-    #[test]
-    fn a_pause_is_made_only_if_it_is_well_over_a_round_trip() {
-        for (round_trip, is_paused) in [(4, true), (7, false)] {
-            let start = Instant::now();
-            let mut cadence = Cadence::new(8192, 65_536, Some(Duration::from_millis(round_trip)), start);
-            let at = start + Duration::from_millis(100);
-            cadence.has_read(Batch { messages: 100, to_acknowledge: 100, bytes: 13_000, was_cut_short: false }, at);
-            assert_eq!(cadence.take_pause(at).is_some(), is_paused, "{round_trip} ms");
-        }
-    }
-
-    #[test]
-    fn a_fast_and_uneven_stream_is_still_read_in_batches() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let arrivals = (0..100_000).scan(0, |micros, _| {
-            *micros += random.u64(..=100) * random.u64(..=2);
-            Some(*micros)
-        });
-        let run = run(20, 20, Broker::Local, arrivals);
-        assert!(run.reads <= 100_000 / 10, "{} reads", run.reads);
-        assert!(run.longest_delay <= Duration::from_millis(5), "{:?}", run.longest_delay);
-    }
-
-    #[test]
-    fn sparse_messages_are_read_at_once() {
-        assert_eq!(run(20, 20, Broker::Local, evenly(20, 0..10)).longest_delay, Duration::ZERO);
-    }
-
-    #[test]
-    fn neither_a_surge_nor_an_unannounced_small_window_delays_a_message_by_25_ms() {
-        for (window, largest_window) in [(20, 20), (1, 20), (10, 20), (1, 8192), (32, 8192), (8192, 8192)] {
-            let brokers = [Broker::Local, Broker::Remote, Broker::RemoteWithNagle];
-            for (surge, broker) in [500, 1000, 2000, 10_000].into_iter().flat_map(|surge| brokers.map(|it| (surge, it)))
-            {
-                let arrivals = evenly(300, 0..3).chain(evenly(surge, 3..6)).chain(evenly(1000, 6..9));
-                let delay = run(window, largest_window, broker, arrivals).longest_delay;
-                assert!(delay <= Duration::from_millis(25), "window {window}, {surge}/s, {broker:?}: {delay:?}");
-            }
-        }
+    /// A kill loses what waits at QoS 0.
+    fn usable_patience(&self) -> Duration {
+        if self.measured.to_acknowledge == self.measured.messages { self.patience } else { Duration::ZERO }
     }
 }

@@ -1,0 +1,156 @@
+use super::*;
+
+const MICROS_PER_MESSAGE: u64 = 2;
+const MICROS_OVERSLEPT: u64 = 65;
+
+struct Run {
+    reads: usize,
+    longest_delay: Duration,
+    /// Reads after a pause that found the window full and more behind it.
+    starved: usize,
+    long_pauses: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Broker {
+    Local,
+    /// Now and then, all but the first message of a pause miss the read.
+    LocalWithLapses,
+    Remote,
+    RemoteWithNagle,
+}
+
+/// A broker with a `window`, of which the client knows only that it is at most `largest_window`.
+fn run(window: usize, largest_window: u32, broker: Broker, arrival_micros: impl IntoIterator<Item = u64>) -> Run {
+    run_with(Duration::ZERO, (window, largest_window), broker, arrival_micros)
+}
+
+fn run_with(
+    patience: Duration,
+    (window, largest_window): (usize, u32),
+    broker: Broker,
+    arrival_micros: impl IntoIterator<Item = u64>,
+) -> Run {
+    let start = Instant::now();
+    let arrivals: Vec<_> = arrival_micros.into_iter().map(|micros| start + Duration::from_micros(micros)).collect();
+    let is_remote = matches!(broker, Broker::Remote | Broker::RemoteWithNagle);
+    let (mut cadence, mut now, mut unread) =
+        (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
+    let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0, long_pauses: 0 };
+    let mut previous = 0;
+    cadence.patience = patience;
+    while let Some(&oldest) = unread.first() {
+        let answered_at = now;
+        let pause = cadence.take_pause(now);
+        now = pause.map_or(now, |end| end + Duration::from_micros(MICROS_OVERSLEPT)).max(oldest);
+        let waiting = unread.partition_point(|arrival| *arrival <= now);
+        let mut count = waiting.min(window).min(500);
+        if broker == Broker::RemoteWithNagle && pause.is_some() {
+            // Nagle's algorithm has let out only what was ready when we last answered.
+            count = unread.partition_point(|arrival| *arrival <= answered_at).min(window - previous).clamp(1, count);
+        }
+        if broker == Broker::LocalWithLapses && pause.is_some() && run.reads % 47 == 46 {
+            count = 1;
+        }
+        previous = count;
+        let messages = count as u32;
+        let batch = Batch { messages, to_acknowledge: messages, bytes: messages * 130, was_cut_short: count == 500 };
+        cadence.has_read(batch, now);
+        run.reads += 1;
+        run.long_pauses += usize::from(pause.is_some_and(|end| end - answered_at > LONGEST_PAUSE));
+        run.starved += usize::from(pause.is_some() && waiting > window);
+        run.longest_delay = run.longest_delay.max(now - oldest);
+        now += Duration::from_micros(10 + count as u64 * MICROS_PER_MESSAGE);
+        unread = &unread[count..];
+    }
+    run
+}
+
+fn evenly(per_second: u64, seconds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
+    (seconds.start * per_second..seconds.end * per_second).map(move |index| index * 1_000_000 / per_second)
+}
+
+#[test]
+fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
+    let streams = [(8192, 1000, 15), (20, 1000, 10), (20, 10_000, 10), (20, 90_000, 10), (8192, 50_000, 100)];
+    for (window, rate, least_batch) in streams {
+        let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
+        assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
+        assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
+    }
+}
+
+#[test]
+fn messages_that_miss_a_read_do_not_wait_for_a_second_whole_pause() {
+    let rates = [200, 500, 800, 1000, 3000, 10_000];
+    for (window, rate) in [20, 8192].into_iter().flat_map(|window| rates.map(|rate| (window, rate))) {
+        let run = run(window, window as u32, Broker::LocalWithLapses, evenly(rate, 0..10));
+        assert!(run.longest_delay <= Duration::from_millis(25), "{window}, {rate}: {:?}", run.longest_delay);
+        assert_eq!(run.starved, 0, "{window}, {rate}");
+    }
+}
+
+#[test]
+fn a_remote_broker_is_read_in_batches_of_half_the_size() {
+    for broker in [Broker::Remote, Broker::RemoteWithNagle] {
+        for (window, least_batch) in [(8192, 6), (20, 4)] {
+            let mut random = fastrand::Rng::with_seed(1);
+            let arrivals = evenly(1000, 0..10).map(|micros| micros + random.u64(..900));
+            let reads = run(window, window as u32, broker, arrivals).reads;
+            assert!(reads * least_batch <= 10_000, "{broker:?}, {window}: {reads} reads");
+        }
+    }
+}
+
+#[test]
+fn a_pause_is_made_only_if_it_is_well_over_a_round_trip() {
+    for (round_trip, is_paused) in [(4, true), (7, false)] {
+        let start = Instant::now();
+        let mut cadence = Cadence::new(8192, 65_536, Some(Duration::from_millis(round_trip)), start);
+        let at = start + Duration::from_millis(100);
+        cadence.has_read(Batch { messages: 100, to_acknowledge: 100, bytes: 13_000, was_cut_short: false }, at);
+        assert_eq!(cadence.take_pause(at).is_some(), is_paused, "{round_trip} ms");
+    }
+}
+
+#[test]
+fn a_fast_and_uneven_stream_is_still_read_in_batches() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let arrivals = (0..100_000).scan(0, |micros, _| {
+        *micros += random.u64(..=100) * random.u64(..=2);
+        Some(*micros)
+    });
+    let run = run(20, 20, Broker::Local, arrivals);
+    assert!(run.reads <= 100_000 / 10, "{} reads", run.reads);
+    assert!(run.longest_delay <= Duration::from_millis(5), "{:?}", run.longest_delay);
+}
+
+#[test]
+fn sparse_messages_are_read_at_once() {
+    assert_eq!(run(20, 20, Broker::Local, evenly(20, 0..10)).longest_delay, Duration::ZERO);
+}
+
+#[test]
+fn neither_a_surge_nor_an_unannounced_small_window_delays_a_message_by_25_ms() {
+    for (window, largest_window) in [(20, 20), (1, 20), (10, 20), (1, 8192), (32, 8192), (8192, 8192)] {
+        let brokers = [Broker::Local, Broker::Remote, Broker::RemoteWithNagle];
+        for (surge, broker) in [500, 1000, 2000, 10_000].into_iter().flat_map(|surge| brokers.map(|it| (surge, it))) {
+            let arrivals = evenly(300, 0..3).chain(evenly(surge, 3..6)).chain(evenly(1000, 6..9));
+            let delay = run(window, largest_window, broker, arrivals).longest_delay;
+            assert!(delay <= Duration::from_millis(25), "window {window}, {surge}/s, {broker:?}: {delay:?}");
+        }
+    }
+}
+
+#[test]
+fn with_patience_a_broker_that_has_shown_a_large_window_is_read_seldom() {
+    let patience = Duration::from_millis(200);
+    for (broker, least_batch) in [(Broker::Local, 120), (Broker::Remote, 60)] {
+        let run = run_with(patience, (8192, 8192), broker, evenly(1000, 0..60));
+        assert!(run.reads * least_batch <= 60_000 && run.longest_delay <= patience, "{broker:?}: {}", run.reads);
+    }
+    for (window, largest_window, trials) in [(32, 8192, 4), (100, 8192, 4), (20, 20, 0)] {
+        let run = run_with(patience, (window, largest_window), Broker::Local, evenly(1000, 0..60));
+        assert_eq!(run.long_pauses, trials, "window {window}");
+    }
+}
