@@ -180,7 +180,7 @@ impl<'a> Carry<'a> {
                 false => Part::Whole(kind.decode(&mut bytes).map_err(damage)?),
             });
         }
-        let mut cell = Cell(parts.into());
+        let mut cell = Cell(parts.into_iter().collect());
         self.cell(&mut cell);
         Ok(cell)
     }

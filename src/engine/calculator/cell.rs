@@ -1,5 +1,7 @@
 //! The accumulators of one group in one window.
 
+use std::ops::{Deref, DerefMut};
+
 use super::split::Split;
 use crate::{
     snapshot,
@@ -8,7 +10,53 @@ use crate::{
 
 /// In the order of its calculator's slots.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Cell(pub(super) Box<[Part]>);
+pub struct Cell(pub(super) Parts);
+
+/// The default statistics need two. Those are held in place, which saves each group an allocation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parts {
+    One(Part),
+    Two([Part; 2]),
+    Other(Box<[Part]>),
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Parts::Other(Box::default())
+    }
+}
+
+impl FromIterator<Part> for Parts {
+    fn from_iter<I: IntoIterator<Item = Part>>(parts: I) -> Self {
+        let parts: Vec<Part> = parts.into_iter().collect();
+        let one = |parts| <[Part; 1]>::try_from(parts).map(|[part]| Parts::One(part));
+        parts.try_into().map(Parts::Two).or_else(one).unwrap_or_else(|parts| Parts::Other(parts.into()))
+    }
+}
+
+impl Deref for Parts {
+    type Target = [Part];
+
+    #[inline]
+    fn deref(&self) -> &[Part] {
+        match self {
+            Parts::One(part) => std::slice::from_ref(part),
+            Parts::Two(parts) => parts,
+            Parts::Other(parts) => parts,
+        }
+    }
+}
+
+impl DerefMut for Parts {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [Part] {
+        match self {
+            Parts::One(part) => std::slice::from_mut(part),
+            Parts::Two(parts) => parts,
+            Parts::Other(parts) => parts,
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
@@ -30,6 +78,11 @@ impl Part {
 }
 
 impl Cell {
+    /// Becomes like `other`, in the memory that it has.
+    pub fn copy(&mut self, other: &Cell) {
+        if self.0.len() == other.0.len() { self.0.clone_from_slice(&other.0) } else { *self = other.clone() }
+    }
+
     /// What it has charged to the budget.
     pub fn gathered(&self) -> u64 {
         self.0.iter().map(Part::gathered).sum()

@@ -69,7 +69,7 @@ impl Calculator {
     }
 
     pub fn merge(&self, cell: &mut Cell, later: &Cell) {
-        for (parts, slot) in cell.0.iter_mut().zip(&later.0).zip(&self.slots) {
+        for (parts, slot) in cell.0.iter_mut().zip(later.0.iter()).zip(&self.slots) {
             match parts {
                 (Part::Whole(accumulator), Part::Whole(later)) => accumulator.merge(later, &slot.rules),
                 (Part::Split(split), Part::Split(later)) => split.merge(later, (&slot.empty, &slot.rules)),

@@ -21,7 +21,7 @@ impl Calculator {
     /// An object, which is empty for a cell with no sample.
     pub fn share(&self, cell: &Cell) -> Json<'static> {
         let mut parts: Vec<(&str, &Accumulator)> = Vec::new();
-        let wholes = self.slots.iter().zip(&cell.0).filter_map(|(slot, part)| Some((slot, part.whole()?)));
+        let wholes = self.slots.iter().zip(cell.0.iter()).filter_map(|(slot, part)| Some((slot, part.whole()?)));
         for (slot, accumulator) in wholes.filter(|(slot, held)| **held != slot.empty) {
             // Of two that an edit has set apart, the older has seen more.
             match parts.iter_mut().find(|(other, _)| *other == name(slot)) {

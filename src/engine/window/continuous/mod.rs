@@ -5,6 +5,7 @@ mod members;
 mod records;
 mod succession;
 mod topics;
+mod tree;
 
 use std::io;
 
