@@ -3,12 +3,11 @@
 
 use std::cmp::Ordering;
 
-use smallvec::SmallVec;
-
 use crate::model::{json::Json, order::identity, template::DEFAULT_NAME};
 
 const BEFORE_FIELD: u8 = 0xfe;
 const BEFORE_SOURCE: u8 = 0xff;
+const LONGEST_IN_PLACE: usize = 22;
 
 /// The name of a pipeline's group: the values of its key, joined by `/`.
 pub fn name_of(id: &Json<'_>) -> String {
@@ -73,45 +72,58 @@ impl KeyBuffer {
 
 /// A short one is held in place, which saves an allocation for each group and a cache miss for each sample.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Key(SmallVec<[u8; 16]>);
+pub enum Key {
+    Short(u8, [u8; LONGEST_IN_PLACE]),
+    Long(Box<[u8]>),
+}
 
 impl Key {
     pub fn new(bytes: &[u8]) -> Self {
-        Key(SmallVec::from_slice(bytes))
+        let mut short = [0; LONGEST_IN_PLACE];
+        let Some(used) = short.get_mut(..bytes.len()) else { return Key::Long(bytes.into()) };
+        used.copy_from_slice(bytes);
+        Key::Short(bytes.len() as u8, short)
     }
 
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        match self {
+            Key::Short(length, bytes) => &bytes[..usize::from(*length)],
+            Key::Long(bytes) => bytes,
+        }
     }
 
     pub fn name(&self) -> &str {
-        self.0.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+        self.as_bytes().utf8_chunks().next().map_or("", |chunk| chunk.valid())
     }
 
     pub fn field(&self) -> Option<&str> {
-        str::from_utf8(&self.0[self.0.iter().rposition(|&byte| byte == BEFORE_FIELD)? + 1..]).ok()
+        str::from_utf8(&self.as_bytes()[self.as_bytes().iter().rposition(|&byte| byte == BEFORE_FIELD)? + 1..]).ok()
     }
 
     pub fn is_lineless(&self) -> bool {
-        self.0.split(|&byte| byte == BEFORE_FIELD).next().is_some_and(|sources| sources.ends_with(&[BEFORE_SOURCE]))
+        self.as_bytes()
+            .split(|&byte| byte == BEFORE_FIELD)
+            .next()
+            .is_some_and(|sources| sources.ends_with(&[BEFORE_SOURCE]))
     }
 
     /// Whether `sources` is all that comes before its field.
     pub fn has_sources(&self, sources: &[u8]) -> bool {
-        self.0.strip_prefix(sources).is_some_and(|rest| rest.first() == Some(&BEFORE_FIELD))
+        self.as_bytes().strip_prefix(sources).is_some_and(|rest| rest.first() == Some(&BEFORE_FIELD))
     }
 
     /// The same sources with another field.
     pub fn with_field(&self, field: Option<&str>) -> Key {
-        let sources = self.0.split(|&byte| byte == BEFORE_FIELD).next().unwrap_or_default();
+        let sources = self.as_bytes().split(|&byte| byte == BEFORE_FIELD).next().unwrap_or_default();
         let field = field.into_iter().flat_map(|field| [BEFORE_FIELD].into_iter().chain(field.bytes()));
-        Key(sources.iter().copied().chain(field).collect())
+        Key::new(&sources.iter().copied().chain(field).collect::<Vec<u8>>())
     }
 
     /// The order in which results that close together are published: by name, source values, then field.
     pub fn order(&self, other: &Key) -> Ordering {
         // Wraps the separators round to below every byte of text.
         let rank = |byte: &u8| byte.wrapping_add(2);
-        self.0.iter().map(rank).cmp(other.0.iter().map(rank))
+        self.as_bytes().iter().map(rank).cmp(other.as_bytes().iter().map(rank))
     }
 }

@@ -3,6 +3,7 @@
 
 use std::{borrow::Cow, io};
 
+use super::packing::{self, Buffer, Model};
 use crate::{
     engine::budget::Budget,
     model::{json::Json, path, time::Timestamp},
@@ -13,6 +14,8 @@ use crate::{
 const MAX_KEPT_BYTES: usize = 16 * 1024;
 /// Stands in for properties that were too large to keep.
 const LEFT_OUT: &[u8] = b"!";
+/// Goes before packed properties.
+const PACKED: u8 = b'=';
 
 /// Ends the source values, where they come before the kept properties. It never occurs in UTF-8.
 const AFTER_SOURCES: u8 = 0xff;
@@ -75,39 +78,76 @@ fn parse(bytes: &[u8]) -> Option<Json<'_>> {
     str::from_utf8(bytes).ok().map(Json::parse_own)
 }
 
+fn read_kept(about: &[u8]) -> Json<'_> {
+    let kept = split(about).1;
+    let (text, mut numbers) = kept.split_at(kept.iter().position(|&byte| byte == BEFORE_NUMBER).unwrap_or(kept.len()));
+    let mut kept = Some(text).filter(|text| text.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object);
+    while let [_, length, rest @ ..] = numbers
+        && let Some((key, rest)) = rest.split_at_checked(usize::from(*length))
+        && let Some((number, rest)) = rest.split_first_chunk()
+    {
+        kept.set(String::from_utf8_lossy(key), Json::simplest(f64::from_le_bytes(*number)));
+        numbers = rest;
+    }
+    kept
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Last {
     /// The latest time of any sample.
     pub time: Timestamp,
     about: Box<[u8]>,
+    /// If the properties are packed.
+    model: Option<Model>,
 }
 
 impl Last {
     pub fn starting_at(time: Timestamp) -> Self {
-        Last { time, about: Box::default() }
+        Last { time, ..Last::default() }
     }
 
     /// Properties that `budget` has no room for are left out, so that the sample still counts.
     pub fn replace(&mut self, time: Timestamp, about: &[u8], budget: &mut Budget) {
         self.time = self.time.max(time);
-        if about.len() == self.about.len() {
+        if about.len() == self.about.len() && self.model.is_none() {
             self.about.copy_from_slice(about);
             return;
         }
         let fits = about.len() as u64 <= budget.room() + self.weight();
-        budget.release(self.weight());
+        self.clear(budget);
         let (sources, kept) = split(about);
         self.about = if fits || kept.is_empty() { about.into() } else { [sources, LEFT_OUT].concat().into() };
         budget.charge(self.weight());
     }
 
+    /// Makes it smaller, if it is like `model`. The first becomes the model. Its weight stays the same.
+    pub fn pack(&mut self, model: &mut Option<Model>) {
+        let (sources, kept) = split(&self.about);
+        if kept.starts_with(b"{") {
+            let model = model.get_or_insert_with(|| Model::new(kept.into()));
+            let mut packed = Buffer::from_slice(sources);
+            packed.push(PACKED);
+            packing::pack(kept, model, &mut packed);
+            if packed.len() < self.about.len() {
+                (self.about, self.model) = (packed[..].into(), Some(model.clone()));
+            }
+        }
+    }
+
+    fn unpacked(&self) -> Buffer {
+        let ((sources, kept), Some(model)) = (split(&self.about), &self.model) else { return self.about[..].into() };
+        let mut about = Buffer::from_slice(sources);
+        packing::unpack(&kept[1..], model, &mut about);
+        about
+    }
+
     /// Lets go of the properties that `keep` does not want. The budget is not told.
     pub fn keep_only(&mut self, keep: &Keep) {
         let (sources, kept) = split(&self.about);
-        if *keep == Keep::Nothing || kept.starts_with(b"{") && *keep != Keep::Everything {
+        if *keep == Keep::Nothing || (kept.starts_with(b"{") || self.model.is_some()) && *keep != Keep::Everything {
             let mut about = Vec::new();
             describe(None, keep, &self.kept(), None, &mut about);
-            self.about = [sources, &about].concat().into();
+            (self.about, self.model) = ([sources, &about].concat().into(), None);
         }
     }
 
@@ -117,17 +157,18 @@ impl Last {
 
     /// The same group's, where the properties to keep are not known.
     pub fn without_kept(&self) -> Self {
-        Last { time: self.time, about: [split(&self.about).0, LEFT_OUT].concat().into() }
+        Last { time: self.time, about: [split(&self.about).0, LEFT_OUT].concat().into(), model: None }
     }
 
     /// Gives the memory back.
     pub fn clear(&mut self, budget: &mut Budget) {
         budget.release(self.weight());
-        self.about = Box::default();
+        (self.about, self.model) = (Box::default(), None);
     }
 
     pub fn weight(&self) -> u64 {
-        self.about.len() as u64
+        let (sources, kept) = if self.model.is_some() { split(&self.about) } else { return self.about.len() as u64 };
+        (sources.len() + packing::unpacked_length(&kept[1..])) as u64
     }
 
     pub fn is_truncated(&self) -> bool {
@@ -136,18 +177,7 @@ impl Last {
 
     /// The kept properties, as an object.
     pub fn kept(&self) -> Json<'_> {
-        let kept = split(&self.about).1;
-        let (text, mut numbers) =
-            kept.split_at(kept.iter().position(|&byte| byte == BEFORE_NUMBER).unwrap_or(kept.len()));
-        let mut kept = Some(text).filter(|text| text.starts_with(b"{")).and_then(parse).unwrap_or_else(Json::object);
-        while let [_, length, rest @ ..] = numbers
-            && let Some((key, rest)) = rest.split_at_checked(usize::from(*length))
-            && let Some((number, rest)) = rest.split_first_chunk()
-        {
-            kept.set(String::from_utf8_lossy(key), Json::simplest(f64::from_le_bytes(*number)));
-            numbers = rest;
-        }
-        kept
+        if self.model.is_some() { read_kept(&self.unpacked()).owned() } else { read_kept(&self.about) }
     }
 
     pub fn group_id(&self) -> Json<'_> {
@@ -165,10 +195,10 @@ impl Stored for Last {
     type Form = snapshot::Last;
 
     fn store(&self) -> Self::Form {
-        snapshot::Last { time: self.time, about: self.about.to_vec().into() }
+        snapshot::Last { time: self.time, about: self.unpacked().to_vec().into() }
     }
 
     fn restore(form: Self::Form) -> io::Result<Self> {
-        Ok(Last { time: form.time, about: form.about.into_vec().into() })
+        Ok(Last { time: form.time, about: form.about.into_vec().into(), model: None })
     }
 }

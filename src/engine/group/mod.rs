@@ -3,6 +3,7 @@
 mod counter;
 mod key;
 pub mod last;
+mod packing;
 mod table;
 mod tracks;
 
@@ -10,6 +11,7 @@ pub use self::{
     counter::Rise,
     key::{Key, KeyBuffer, name_of},
     last::Last,
+    packing::Model,
     table::{Group, GroupId, Groups, Limits},
     tracks::{Change, Effect, Hold, Listener, REPEAT_WEIGHT, Told, Tracks},
 };

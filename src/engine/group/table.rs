@@ -25,6 +25,8 @@ use crate::{
 
 /// A group's entry, its place in the indexes, and the allocator's share.
 const GROUP_WEIGHT: u64 = 240;
+/// The table is searched for silent groups at most so many times in each `forget_after`.
+const LISTINGS: Millis = 16;
 
 /// Stays the same for as long as the group is known, and may then be given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,9 +70,12 @@ pub struct Groups<T> {
     entries: Slab<Group<T>>,
     index: HashTable<GroupId>,
     hasher: DefaultHashBuilder,
-    /// An entry for each group, at or before the time at which it may be forgotten. Samples do not touch it, and a
-    /// removal leaves it behind.
+    /// An entry for each group that may be forgotten by `listed_until`, at or before that time. Samples do not touch it,
+    /// and a removal leaves it behind.
     reviews: BinaryHeap<Reverse<(Timestamp, GroupId)>>,
+    listed_until: Timestamp,
+    /// No other group may be forgotten before this.
+    next_listing: Option<Timestamp>,
     limits: Limits,
 }
 
@@ -91,6 +96,8 @@ impl<T: Default> Groups<T> {
             index: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             reviews: BinaryHeap::new(),
+            listed_until: Timestamp::MIN,
+            next_listing: None,
             limits,
         }
     }
@@ -164,10 +171,9 @@ impl<T: Default> Groups<T> {
 
     /// Whatever the limits. The budget is not told.
     pub fn insert(&mut self, group: Group<T>) -> GroupId {
-        let last_seen = group.last_seen;
         let id = GroupId(self.entries.insert(group).try_into().expect("max_groups fits in 32 bits"));
         self.enter(id);
-        self.reviews.extend(self.limits.forget_after.map(|silence| Reverse((last_seen + silence, id))));
+        self.note_review(id);
         if self.reviews.len() > 2 * self.entries.len() + 16 {
             self.shift_silence(0);
         }
@@ -181,16 +187,21 @@ impl<T: Default> Groups<T> {
         time: Timestamp,
         needed_until: impl Fn(GroupId) -> Option<Timestamp>,
     ) -> Option<GroupId> {
+        if self.next_listing.is_some_and(|listing| listing <= time) {
+            self.list_until(time.saturating_add(self.limits.forget_after? / LISTINGS));
+        }
         while let Some(&Reverse((review, id))) = self.reviews.peek()
             && review <= time
         {
             self.reviews.pop();
             let Some(group) = self.get(id) else { continue };
             let expiry = group.last_seen + self.limits.forget_after?;
-            match if expiry > time { Some(expiry) } else { needed_until(id) } {
-                Some(later) => self.reviews.push(Reverse((later.max(time + 1), id))),
-                None => return Some(id),
+            if expiry > time {
+                self.note_review(id);
+                continue;
             }
+            let Some(later) = needed_until(id) else { return Some(id) };
+            self.reviews.push(Reverse((later.max(time + 1), id)));
         }
         None
     }
@@ -208,14 +219,12 @@ impl<T: Default> Groups<T> {
     /// A step is no silence.
     pub fn shift_silence(&mut self, step: Millis) {
         self.entries.iter_mut().for_each(|(_, group)| group.last_seen += step);
-        let review =
-            |(id, group): (GroupId, &Group<T>)| Some(Reverse((group.last_seen + self.limits.forget_after?, id)));
-        self.reviews = self.iter().filter_map(review).collect();
+        self.list_until(Timestamp::MIN);
     }
 
     /// No group is forgotten before this.
     pub fn next_review(&self) -> Option<Timestamp> {
-        self.reviews.peek().map(|Reverse((review, _))| *review)
+        self.reviews.peek().map(|Reverse((review, _))| *review).into_iter().chain(self.next_listing).min()
     }
 
     pub fn get(&self, id: GroupId) -> Option<&Group<T>> {
@@ -258,6 +267,19 @@ impl<T: Default> Groups<T> {
         }
         budget.release(self.weight(&group.key) + group.tracks.gathered());
         group.state
+    }
+
+    fn list_until(&mut self, time: Timestamp) {
+        (self.reviews, self.listed_until, self.next_listing) = (BinaryHeap::new(), time, None);
+        (0..self.entries.capacity()).for_each(|index| self.note_review(GroupId::nth(index)));
+    }
+
+    fn note_review(&mut self, id: GroupId) {
+        match self.get(id).zip(self.limits.forget_after).map(|(group, silence)| group.last_seen + silence) {
+            Some(expiry) if expiry <= self.listed_until => self.reviews.push(Reverse((expiry, id))),
+            Some(expiry) => self.next_listing = Some(self.next_listing.map_or(expiry, |listing| listing.min(expiry))),
+            None => {}
+        }
     }
 
     fn enter(&mut self, id: GroupId) {

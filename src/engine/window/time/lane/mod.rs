@@ -31,7 +31,7 @@ use crate::{
         budget::Budget,
         calculator::{Carry, Cell},
         context::Context,
-        group::{Change, Effect, GroupId, Groups, Rise},
+        group::{Change, Effect, GroupId, Groups, Model, Rise},
         window::{
             interface::Sample,
             timeline::{EVER, Timeline},
@@ -44,6 +44,9 @@ use crate::{
     snapshot::{self, Stored},
 };
 
+/// Packing takes time, so it is for the groups after so many. Tests have few.
+const UNPACKED_GROUPS: usize = if cfg!(test) { 1 } else { 4096 };
+
 pub struct Lane {
     pub calendar: Calendar,
     pub rules: Rules,
@@ -55,6 +58,7 @@ pub struct Lane {
     pub contributors: Contributors,
     /// By the ids of the groups.
     series: Vec<Series>,
+    model: Option<Model>,
     /// The groups to visit at each end. An entry whose group is no longer due there is stale, and is passed over.
     agenda: BTreeMap<Timestamp, Vec<GroupId>>,
     early_close: Option<EarlyClose>,
@@ -82,6 +86,7 @@ impl Lane {
             pulse_for,
             contributors: Contributors::default(),
             series: Vec::new(),
+            model: None,
             agenda: BTreeMap::new(),
             early_close: None,
             empty_in_jump: HashMap::new(),
@@ -156,6 +161,7 @@ impl Lane {
             &self.rules,
             context,
         );
+        self.pack(id);
         self.visit_by(id, end);
     }
 
@@ -260,6 +266,7 @@ impl Lane {
             self.shelf.put(id, window.end, Shelved::restore(window, carry)?);
         }
         self.replace(id, Series::restore(stored, carry)?);
+        self.pack(id);
         Ok(())
     }
 
@@ -281,6 +288,13 @@ impl Lane {
 
     fn running<'g>(&self, groups: &'g Groups<()>, id: GroupId) -> Running<'g> {
         Running { tracks: &groups[id].tracks, lead: self.course.lead }
+    }
+
+    #[inline]
+    fn pack(&mut self, id: GroupId) {
+        if id.index() >= UNPACKED_GROUPS {
+            self.series[id.index()].pack(&mut self.model);
+        }
     }
 
     fn visit_by(&mut self, id: GroupId, end: Timestamp) {

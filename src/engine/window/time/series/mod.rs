@@ -1,11 +1,11 @@
 //! One group's samples in one series of windows: its open panes, and what it carries from closed ones.
 
 mod moving;
+mod panes;
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-
+use self::panes::{Pane, Panes};
 use super::{
     calendar::{Bounds, Calendar},
     history::History,
@@ -15,7 +15,7 @@ use crate::{
     engine::{
         calculator::Cell,
         context::Context,
-        group::{Change, Effect, Key, Last},
+        group::{Change, Effect, Key, Last, Model},
         result::Row,
         window::interface::Sample,
     },
@@ -69,12 +69,6 @@ pub struct Owner<'a> {
     pub partial: bool,
 }
 
-struct Pane {
-    end: Timestamp,
-    cell: Cell,
-    last: Last,
-}
-
 #[derive(Default)]
 struct Carried {
     history: History,
@@ -82,19 +76,16 @@ struct Carried {
 }
 
 pub struct Series {
-    /// In order of their ends.
-    panes: SmallVec<[Pane; 1]>,
+    panes: Panes,
     /// Where the group stands on the agenda.
     due: Timestamp,
-    /// From the latest closed pane.
-    before: Last,
     /// Plain windows of plain statistics have none.
     carried: Option<Box<Carried>>,
 }
 
 impl Default for Series {
     fn default() -> Self {
-        Series { panes: SmallVec::new(), due: NEVER, before: Last::default(), carried: None }
+        Series { panes: Panes::default(), due: NEVER, carried: None }
     }
 }
 
@@ -114,11 +105,11 @@ impl Series {
     }
 
     pub fn add(&mut self, sample: Sample<'_>, end: Timestamp, rules: &Rules, context: &mut Context<'_>) {
-        let index = self.open_pane(end, sample.time, rules, context);
         if self.due >= end {
             // No result comes before this pane's.
-            self.before.clear(context.budget);
+            self.panes.clear_before(context.budget);
         }
+        let index = self.open_pane(end, sample.time, rules, context);
         let Pane { cell, last, .. } = &mut self.panes[index];
         sample.add_to(cell, last, context);
     }
@@ -142,14 +133,22 @@ impl Series {
 
     /// Of the group's last message.
     pub fn latest(&self) -> &Last {
-        self.panes.last().map_or(&self.before, |pane| &pane.last)
+        self.panes.latest()
+    }
+
+    /// Packs the last message.
+    pub fn pack(&mut self, model: &mut Option<Model>) {
+        match &mut self.panes {
+            Panes::Closed { before } => before.pack(model),
+            panes => panes.last_mut().into_iter().for_each(|pane| pane.last.pack(model)),
+        }
     }
 
     fn open_pane(&mut self, end: Timestamp, time: Timestamp, rules: &Rules, context: &mut Context<'_>) -> usize {
         self.panes.binary_search_by_key(&end, |pane| pane.end).unwrap_or_else(|index| {
             context.budget.charge(if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 });
             let (cell, last) = (context.calculator.empty().clone(), Last::starting_at(time));
-            self.panes.insert(index, Pane { end, cell, last });
+            self.panes.change(|_, open| open.insert(index, Pane { end, cell, last }));
             index
         })
     }
@@ -240,7 +239,10 @@ impl Series {
             pane.map_or(Cow::Borrowed(calculator.empty()), Cow::Owned)
         };
         if visit.publishes && is_wanted {
-            publish(Row { is_whole, partial: owner.partial, ..Row::new(owner.key, &cell, &self.before) }, context);
+            publish(
+                Row { is_whole, partial: owner.partial, ..Row::new(owner.key, &cell, &self.panes.before()) },
+                context,
+            );
         }
         if let Some(carried) = self.carried.as_mut().filter(|_| !slides && end == window_end) {
             carried.history.end_window(context.budget);
@@ -282,7 +284,7 @@ impl Series {
         let extra_panes = self.panes.len().saturating_sub(rules.reserved_panes) as u64;
         let gathered: u64 = self.panes.iter().map(|pane| pane.last.weight() + pane.cell.gathered()).sum();
         let history = self.history().map_or(0, |history| history.weight(rules.pane_weight));
-        extra_panes * rules.pane_weight + gathered + history + self.before.weight()
+        extra_panes * rules.pane_weight + gathered + history + self.panes.before().weight()
     }
 
     /// The cell of the pane that ends now, with held values added, if there is anything in it. It is no longer charged.
@@ -295,14 +297,12 @@ impl Series {
     ) -> Option<Cell> {
         let Context { calculator, ref mut budget, .. } = *context;
         let mut cell = if self.has_pane(visit.bounds.end) {
-            let pane = self.panes.remove(0);
-            self.before.clear(budget);
-            self.before = pane.last;
-            budget.release(if self.panes.len() >= rules.reserved_panes { rules.pane_weight } else { 0 });
-            if self.panes.capacity() > 2 * (self.panes.len() + rules.reserved_panes) {
-                self.panes.shrink_to_fit();
-            }
-            pane.cell
+            budget.release(if self.panes.len() > rules.reserved_panes { rules.pane_weight } else { 0 });
+            self.panes.change(|before, open| {
+                let pane = open.remove(0);
+                std::mem::replace(before, pane.last).clear(budget);
+                pane.cell
+            })
         } else if self.is_reached(running, visit.bounds) {
             calculator.empty().clone()
         } else {
@@ -317,7 +317,7 @@ impl Series {
     }
 
     fn is_alive(&self, end: Timestamp, rules: &Rules) -> bool {
-        end <= self.before.time + rules.lifetime
+        end <= self.panes.before().time + rules.lifetime
     }
 
     fn is_reached(&self, running: Running<'_>, bounds: Bounds) -> bool {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Carried, NEVER, Pane, Rules, Series};
+use super::{Carried, NEVER, Pane, Panes, Rules, Series};
 use crate::{
     engine::{
         budget::Budget,
@@ -24,12 +24,12 @@ impl Series {
     pub fn beginning_at(time: Timestamp, before: Last, rules: &Rules) -> Self {
         let holding = Holding { settled_to: Some(time), ended: Vec::new() };
         let carried = rules.has_holds.then(|| Box::new(Carried { holding, history: History::default() }));
-        Series { before, carried, ..Series::default() }
+        Series { panes: Panes::Closed { before }, carried, ..Series::default() }
     }
 
     /// Of the group's last message.
     pub fn into_last(mut self) -> Last {
-        self.panes.pop().map_or(self.before, |pane| pane.last)
+        self.panes.change(|before, open| open.pop().map_or(std::mem::take(before), |pane| pane.last))
     }
 
     /// Books the held values up to `time`, from which the clock jumps. `bounds` are those of the one open pane.
@@ -41,8 +41,8 @@ impl Series {
         (calculator, budget): (&Calculator, &mut Budget),
     ) {
         if self.panes.is_empty() && self.is_reached(running, bounds) {
-            let last = std::mem::take(&mut self.before);
-            self.panes.push(Pane { end: bounds.end, cell: calculator.empty().clone(), last });
+            let (end, cell) = (bounds.end, calculator.empty().clone());
+            self.panes.change(|before, open| open.push(Pane { end, cell, last: std::mem::take(before) }));
         }
         if let (Some(pane), Some(carried)) = (self.panes.first_mut(), &mut self.carried) {
             carried.holding.settle(running, &mut pane.cell, bounds, time, (calculator, budget));
@@ -51,7 +51,7 @@ impl Series {
 
     /// The clock has jumped, in no time at all. Panes keep their ends.
     pub fn shift_time(&mut self, step: Millis) {
-        self.before.time += step;
+        self.panes.change(|before, _| before.time += step);
         self.panes.iter_mut().for_each(|pane| pane.last.time += step);
         self.carried.iter_mut().for_each(|carried| carried.holding.shift_time(step));
     }
@@ -69,8 +69,8 @@ impl Series {
 
     /// Follows an edit. The budget is not told.
     pub fn carry(&mut self, carry: &Carry<'_>, keep: &Keep, rules: &Rules) {
-        self.before.keep_only(keep);
-        for pane in &mut self.panes {
+        self.panes.change(|before, _| before.keep_only(keep));
+        for pane in self.panes.iter_mut() {
             carry.cell(&mut pane.cell);
             pane.last.keep_only(keep);
         }
@@ -89,22 +89,24 @@ impl Series {
         waits: impl Iterator<Item = Timestamp>,
         calculator: &Calculator,
     ) {
-        for pane in std::mem::take(&mut self.panes) {
-            let end = calendar.pane_end_after(calendar.window.start_before(pane.end).max(closed_until));
-            match self.panes.last_mut().filter(|earlier| earlier.end == end) {
-                Some(earlier) => {
-                    calculator.merge(&mut earlier.cell, &pane.cell);
-                    earlier.last = pane.last;
+        self.panes.change(|_, open| {
+            for pane in std::mem::take(open) {
+                let end = calendar.pane_end_after(calendar.window.start_before(pane.end).max(closed_until));
+                match open.last_mut().filter(|earlier| earlier.end == end) {
+                    Some(earlier) => {
+                        calculator.merge(&mut earlier.cell, &pane.cell);
+                        earlier.last = pane.last;
+                    }
+                    None => open.push(Pane { end, ..pane }),
                 }
-                None => self.panes.push(Pane { end, ..pane }),
             }
-        }
-        for end in waits.map(|time| calendar.pane_end_after(time.max(closed_until))) {
-            if let Err(index @ 1..) = self.panes.binary_search_by_key(&end, |pane| pane.end) {
-                let last = self.panes[index - 1].last.clone();
-                self.panes.insert(index, Pane { end, cell: calculator.empty().clone(), last });
+            for end in waits.map(|time| calendar.pane_end_after(time.max(closed_until))) {
+                if let Err(index @ 1..) = open.binary_search_by_key(&end, |pane| pane.end) {
+                    let last = open[index - 1].last.clone();
+                    open.insert(index, Pane { end, cell: calculator.empty().clone(), last });
+                }
             }
-        }
+        });
     }
 
     pub fn store(&self) -> snapshot::Series {
@@ -116,7 +118,7 @@ impl Series {
         snapshot::Series {
             panes: self.panes.iter().map(pane).collect(),
             due: self.due(),
-            before: self.before.store(),
+            before: self.panes.before().store(),
             carried: self.carried.as_deref().map(carried),
             shelved: Vec::new(),
         }
@@ -132,10 +134,10 @@ impl Series {
             holding.carry(carry);
             io::Result::Ok(Box::new(Carried { history, holding }))
         };
+        let open = stored.panes.into_iter().map(pane).collect::<io::Result<_>>()?;
         Ok(Series {
-            panes: stored.panes.into_iter().map(pane).collect::<io::Result<_>>()?,
+            panes: Panes::new(Last::restore(stored.before)?, open),
             due: stored.due.unwrap_or(NEVER),
-            before: Last::restore(stored.before)?,
             carried: stored.carried.map(carried).transpose()?,
         })
     }
