@@ -5,18 +5,24 @@
 
 use std::{env, fs, path::Path};
 
+/// Parts of symbols that every run needs, although they may name one of the paths below.
+const USUAL: &str = "drop_in_place raw_vec 3fmt7Display 4fips 4http3uri toml..de json..parse MapAccess StringVisitor";
 /// Paths of crates and modules. A function goes with the first that its symbol names.
 const OCCASIONAL: &str = "
-    rustls webpki ring rustls_pki_types tokio_rustls tungstenite hyper http httparse windrow::post windrow::web
-    windrow::history windrow::monitor::metrics miniz_oxide flate2 csv
-    windrow::discover windrow::cli::watch windrow::cli::replay windrow::cli::asking windrow::cli::status
-    windrow::cli::export windrow::cli::workbench ratatui ratatui_core ratatui_widgets crossterm kasuari indicatif console
-    std::backtrace_rs gimli addr2line rustc_demangle
+    core::fmt::Debug windrow::statistics::Accumulator::decode rmp_serde::decode serde_json::value serde_core::de
+    core::slice::sort::stable windrow::store::migration windrow::config::pipeline windrow::config::tls
     regex regex_syntax regex_automata json5 tz prost libm windrow::expr
     windrow::engine::window::continuous windrow::engine::window::episode windrow::engine::window::count
-    windrow::engine::query windrow::engine::outgoing::entity windrow::engine::intake::decode::sparkplug
-    windrow::store::migration windrow::statistics::Accumulator::decode rmp_serde::decode serde_json::value serde_core::de
-    core::slice::sort alloc::collections::btree::remove core::fmt::Debug";
+    windrow::engine::query windrow::engine::result::nest windrow::engine::outgoing::entity
+    windrow::engine::intake::decode::sparkplug
+    windrow::post windrow::web windrow::history windrow::monitor::metrics miniz_oxide flate2 csv
+    rustls webpki ring rustls_pki_types tokio_rustls tungstenite hyper http httparse
+    windrow::discover windrow::cli::watch windrow::cli::replay windrow::cli::asking windrow::cli::status
+    windrow::cli::export windrow::cli::workbench windrow::cli::test clap_builder::output::help_template
+    ratatui ratatui_core ratatui_widgets crossterm kasuari indicatif console
+    std::sys::process backtrace_rs gimli addr2line rustc_demangle";
+/// Its C and assembly have no paths.
+const RING: &str = "*libring-*:*(.text .text.*)";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -27,13 +33,14 @@ fn main() {
         return;
     }
     let rule = |path: &str| {
-        // A symbol spells its own path in one way, and the types in it in another.
+        // A symbol spells its own path in one way, and the types in it in another. The standard library's have a third.
         let own: String = path.split("::").map(|name| format!("{}{name}", name.len())).collect();
-        format!("*(.text.*_ZN{own}* .text.*${}*)\n", path.replace("::", ".."))
+        format!("*(.text.*_ZN{own}* .text.*${}* .text.*_R*[a-z_]{own}*)\n", path.replace("::", ".."))
     };
-    let rules: String = OCCASIONAL.split_whitespace().map(rule).collect();
+    let usual = USUAL.split_whitespace().map(|part| format!("*(.text.*{part}*)\n"));
+    let rules: String = usual.chain(OCCASIONAL.split_whitespace().map(rule)).collect();
     let script = Path::new(&variable("OUT_DIR")).join("layout.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.occasional : {{\n{rules}}} }} INSERT AFTER .text;\n"))
+    fs::write(&script, format!("SECTIONS {{ .text.occasional : {{\n{rules}{RING} }} }} INSERT AFTER .text;\n"))
         .expect("cargo has made the folder");
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
 }

@@ -25,7 +25,7 @@ accumulators! {
     Box<spread::Spread>,
     Box<ranks::Ranks>,
     Box<area::Area>,
-    Inline<rises::Rises>,
+    Box<rises::Rises>,
     Box<angles::Angles>,
     Box<list::List>,
     Box<set::Set>,

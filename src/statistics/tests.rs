@@ -51,5 +51,5 @@ fn a_statistic_of_single_samples_can_be_shared_with_any_kind_that_serves_it() {
 
 #[test]
 fn the_usual_accumulators_stay_small() {
-    assert!(size_of::<Accumulator>() <= 40);
+    assert!(size_of::<Accumulator>() <= 32);
 }

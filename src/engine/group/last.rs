@@ -137,7 +137,7 @@ impl Last {
     fn unpacked(&self) -> Buffer {
         let ((sources, kept), Some(model)) = (split(&self.about), &self.model) else { return self.about[..].into() };
         let mut about = Buffer::from_slice(sources);
-        packing::unpack(&kept[1..], model, &mut about);
+        packing::unpack(&kept[1..], model).for_each(|part| about.extend_from_slice(part));
         about
     }
 
@@ -167,8 +167,9 @@ impl Last {
     }
 
     pub fn weight(&self) -> u64 {
-        let (sources, kept) = if self.model.is_some() { split(&self.about) } else { return self.about.len() as u64 };
-        (sources.len() + packing::unpacked_length(&kept[1..])) as u64
+        let Some(model) = &self.model else { return self.about.len() as u64 };
+        let (sources, kept) = split(&self.about);
+        (sources.len() + packing::unpack(&kept[1..], model).map(<[u8]>::len).sum::<usize>()) as u64
     }
 
     pub fn is_truncated(&self) -> bool {

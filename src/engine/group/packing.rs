@@ -1,7 +1,7 @@
 //! Holds a kept message as its differences from a model, since the messages of one aggregate are mostly alike.
 //!
-//! Both are cut into pieces before each comma. A piece is then two lengths, of the start that it shares with the model's
-//! piece and of the rest, and that rest. LZ4 with a dictionary saves half as much on a short message.
+//! Both are cut into pieces before each comma. Of each piece, only what follows the start that it shares with the
+//! model's piece is held, after its length. LZ4 with a dictionary saves half as much on a short message.
 
 use std::rc::Rc;
 
@@ -11,38 +11,40 @@ use smallvec::SmallVec;
 pub type Model = Rc<Box<[u8]>>;
 pub type Buffer = SmallVec<[u8; 256]>;
 
+/// Goes before the length of a piece that is not as long as the model's.
+const OTHER_LENGTH: u8 = u8::MAX;
+
 fn pieces(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.chunk_by(|_, next| *next != b',').flat_map(|piece| piece.chunks(u8::MAX.into()))
+    text.chunk_by(|_, next| *next != b',').flat_map(|piece| piece.chunks(usize::from(OTHER_LENGTH) - 1))
 }
 
 pub fn pack(text: &[u8], model: &[u8], packed: &mut Buffer) {
     let mut models = pieces(model);
     for piece in pieces(text) {
-        let shared = piece.iter().zip(models.next().unwrap_or_default()).take_while(|(a, b)| a == b).count();
-        packed.extend_from_slice(&[shared as u8, (piece.len() - shared) as u8]);
-        packed.extend_from_slice(&piece[shared..]);
+        let model = models.next().unwrap_or_default();
+        if piece.len() != model.len() {
+            packed.extend([OTHER_LENGTH, piece.len() as u8]);
+        }
+        let rest = &piece[piece.iter().zip(model).take_while(|(a, b)| a == b).count()..];
+        packed.push(rest.len() as u8);
+        packed.extend_from_slice(rest);
     }
 }
 
-fn differences(mut packed: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    std::iter::from_fn(move || {
-        let ([shared, length], later) = packed.split_first_chunk()?;
-        let rest;
-        (rest, packed) = later.split_at(usize::from(*length));
-        Some((usize::from(*shared), rest))
-    })
-}
-
-pub fn unpack(packed: &[u8], model: &[u8], text: &mut Buffer) {
+/// The text, in parts.
+pub fn unpack<'a>(mut packed: &'a [u8], model: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
     let mut models = pieces(model);
-    for (shared, rest) in differences(packed) {
-        text.extend_from_slice(&models.next().unwrap_or_default()[..shared]);
-        text.extend_from_slice(rest);
-    }
-}
-
-pub fn unpacked_length(packed: &[u8]) -> usize {
-    differences(packed).map(|(shared, rest)| shared + rest.len()).sum()
+    let piece = move || {
+        let model = models.next().unwrap_or_default();
+        let (length, own, later) = match packed {
+            [OTHER_LENGTH, length, own, later @ ..] => (usize::from(*length), usize::from(*own), later),
+            [own, later @ ..] => (model.len(), usize::from(*own), later),
+            [] => return None,
+        };
+        packed = &later[own..];
+        Some([&model[..length - own], &later[..own]])
+    };
+    std::iter::from_fn(piece).flatten()
 }
 
 #[cfg(test)]
@@ -60,10 +62,9 @@ mod tests {
         for round in 0..2000 {
             let text = bytes();
             let model = if round % 4 == 0 { text.clone() } else { bytes() };
-            let (mut packed, mut back) = (Buffer::new(), Buffer::new());
+            let mut packed = Buffer::new();
             pack(&text, &model, &mut packed);
-            unpack(&packed, &model, &mut back);
-            assert_eq!((&back[..], unpacked_length(&packed)), (&text[..], text.len()));
+            assert_eq!(unpack(&packed, &model).collect::<Vec<_>>().concat(), text);
         }
     }
 }
