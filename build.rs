@@ -37,10 +37,14 @@ fn main() {
         let own: String = path.split("::").map(|name| format!("{}{name}", name.len())).collect();
         format!("*(.text.*_ZN{own}* .text.*${}* .text.*_R*[a-z_]{own}*)\n", path.replace("::", ".."))
     };
-    let usual = USUAL.split_whitespace().map(|part| format!("*(.text.*{part}*)\n"));
-    let rules: String = usual.chain(OCCASIONAL.split_whitespace().map(rule)).collect();
+    let usual: String = USUAL.split_whitespace().map(|part| format!("*(.text.*{part}*)\n")).collect();
+    let occasional: String = OCCASIONAL.split_whitespace().map(rule).chain([RING.into()]).collect();
+    // Before the other code, it adjoins the tables for unwinding, which are not read either.
+    let layout = format!(
+        "SECTIONS {{ .text.usual : {{\n{usual}}} }} INSERT AFTER .text;\n\
+         SECTIONS {{ .text.occasional : {{\n{occasional} }} }} INSERT BEFORE .text;\n"
+    );
     let script = Path::new(&variable("OUT_DIR")).join("layout.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.occasional : {{\n{rules}{RING} }} }} INSERT AFTER .text;\n"))
-        .expect("cargo has made the folder");
+    fs::write(&script, layout).expect("cargo has made the folder");
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
 }

@@ -14,6 +14,10 @@ declare -A triples=(
     [amd64]=x86_64-unknown-linux-gnu
 )
 oldest_glibc=2.31
+# shellcheck disable=SC2034 # The builds use it.
+version=$(grep -m 1 -oP '^version = "\K[^"]+' Cargo.toml)
+# With this for every date, the same files give the same archive.
+epoch=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || stat -c %Y Cargo.toml)}
 # shellcheck disable=SC2034 # The tests use it.
 declare -A emulators=(
     [arm64]='qemu-aarch64 -cpu cortex-a53'
@@ -80,6 +84,8 @@ cargo_for() (
     install_zig
     # Cargo.toml leaves out a slow dev-dependency for this.
     export RUSTFLAGS='--cfg packaging'
+    # A panic aborts, and a stripped binary has no names for a backtrace, so these would be 0.8 MB for nothing.
+    [[ $command == test ]] || RUSTFLAGS+=' -C force-unwind-tables=no'
     if ! has_standard_library "$triple"; then
         toolchain=$(toolchain_with_source) || exit
         export PATH=$toolchain/bin:$PATH RUSTC_BOOTSTRAP=1
@@ -93,4 +99,8 @@ cargo_for() (
 
 binary_for() {
     echo "$PWD/target/${triples[$1]}/release/windrow"
+}
+
+pack() {
+    tar --format=ustar --sort=name --mtime="@$epoch" --numeric-owner --owner=0 --group=0 "$@"
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import archive
 import drain
+import emulated
 import report
 import runs
 import whole_site
@@ -37,6 +38,7 @@ OTHERS = {
     "episodes": runs.episodes,
     "site": whole_site.measure,
     "aggregates": whole_site.many_aggregates,
+    "arm": emulated.measure,
     "delay": runs.delays,
     "restart": runs.restarts,
 }
@@ -55,7 +57,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--mosquitto", default=shutil.which("mosquitto") or "/usr/sbin/mosquitto", help="the broker")
     parser.add_argument("--out", type=Path, default=ROOT / "target/benchmark", help="for state, peers and the report")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[part for part in PARTS if part != "arm"])
     parser.add_argument("--without", nargs="+", choices=["paho", "node-red"], default=[], help="peers to leave out")
     parser.add_argument("--address", default=LOOPBACK, help="another of this machine's makes the broker seem remote")
     for part, (_, size, unit) in SIZED.items():

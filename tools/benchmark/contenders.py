@@ -18,6 +18,7 @@ PEERS = Path(__file__).parent / "peers"
 class Programs:
     windrow: Path
     installed: Path  # Where the peers go.
+    launcher: tuple[str, ...] = ()  # Runs the service in place of `windrow`.
 
     def install(self, names: list[str]) -> None:
         if PAHO in names and not (self.installed / "paho").exists():
@@ -49,4 +50,4 @@ class Programs:
             f"[service]\nstate_dir = 'state'\nmax_memory = '{max_memory}'\n"
             f"{'' if settings.startswith(('[[aggregate]]', '#')) else usual}{settings}"
         )
-        return Process([str(self.windrow), "run", "-c", str(folder / "windrow.toml")], log)
+        return Process([*(self.launcher or [str(self.windrow)]), "run", "-c", str(folder / "windrow.toml")], log)

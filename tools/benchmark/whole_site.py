@@ -8,6 +8,7 @@ from pathlib import Path
 import runs
 from broker import LOOPBACK, Load
 from contenders import FLOOR, WINDROW
+from process import Process
 from runs import STEADY, Bench
 
 AREAS, KINDS = 10, 5
@@ -26,14 +27,19 @@ class Sink(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def aggregates(lane: str) -> str:
-    text = Path(__file__).with_name("site.toml").read_text().replace("TOPIC", f"sensors/{lane}")
-    return "".join(text.replace("AREA", str(area)) for area in range(AREAS))
+def tables(bench: Bench, lane: str) -> str:
+    """The site's config, with its HTTP destination started."""
+    server = bench.cleanup.enter_context(ThreadingHTTPServer((LOOPBACK, 0), Sink))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    bench.cleanup.callback(server.shutdown)
+    area = Path(__file__).with_name("site.toml").read_text().replace("TOPIC", f"sensors/{lane}")
+    areas = "".join(area.replace("AREA", str(number)) for number in range(AREAS))
+    return f"{areas}[history]\n[[http]]\nurl = 'http://{LOOPBACK}:{server.server_port}/write?db=d'"
 
 
-def steady_cost(bench: Bench, name: str, lane: str, load: Load, tables: str = "") -> tuple[float, float]:
-    """The CPU seconds, with the close of a window, and the peak MiB."""
-    packets, process = load.packets(f"sensors/{lane}"), bench.start_listening(name, lane, tables)
+def feed(bench: Bench, process: Process, name: str, lane: str, load: Load) -> float:
+    """Returns the CPU seconds, with the close of a window."""
+    packets = load.packets(f"sensors/{lane}")
     if name == WINDROW:
         runs.wait_for_room_in_window(runs.WINDOW_SECONDS - 0.5)
     before = process.cpu_seconds()
@@ -42,7 +48,13 @@ def steady_cost(bench: Bench, name: str, lane: str, load: Load, tables: str = ""
         runs.wait_for_room_in_window(runs.WINDOW_SECONDS / 2)
         bench.status(lane)  # History writes what waits.
     process.wait_until_quiet()
-    return process.cpu_seconds() - before, process.peak_mib()
+    return process.cpu_seconds() - before
+
+
+def steady_cost(bench: Bench, name: str, lane: str, load: Load, settings: str = "") -> tuple[float, float]:
+    """The CPU seconds and the peak MiB."""
+    process = bench.start_listening(name, lane, settings)
+    return feed(bench, process, name, lane, load), process.peak_mib()
 
 
 def share_accepted(bench: Bench, lane: str) -> float:
@@ -50,11 +62,7 @@ def share_accepted(bench: Bench, lane: str) -> float:
 
 
 def measure(bench: Bench) -> dict[str, float]:
-    server = bench.cleanup.enter_context(ThreadingHTTPServer((LOOPBACK, 0), Sink))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    bench.cleanup.callback(server.shutdown)
-    tables = f"{aggregates('site')}[history]\n[[http]]\nurl = 'http://{LOOPBACK}:{server.server_port}/write?db=d'"
-    seconds, peak = steady_cost(bench, WINDROW, "site", LOAD, tables)
+    seconds, peak = steady_cost(bench, WINDROW, "site", LOAD, tables(bench, "site"))
     return {
         "CPU for the whole site at 1,000/s, to mosquitto_sub's": seconds / steady_cost(bench, FLOOR, "floor", LOAD)[0],
         "peak MiB for the whole site": peak,
