@@ -2,6 +2,7 @@
 //!
 //! Only MongoDB's operators can fail. A formula gives null instead, and has no loop, so its cost is bound by its length.
 
+mod condition;
 mod display;
 mod evaluate;
 pub mod formula;
@@ -14,6 +15,7 @@ mod tests;
 mod tree;
 
 pub use self::{
+    condition::Condition,
     matching::{first_step, reaches},
     mongo::dates::check_format,
     scope::{Conventions, Scope},

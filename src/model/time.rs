@@ -13,6 +13,8 @@ pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
+/// The year 2000. A clock that shows less has not been set.
+pub const EARLIEST_TRUE_TIME: Timestamp = 946_684_800_000;
 /// Just inside the range of dates, so that no offset leads out of it.
 const FAR_OFF: Timestamp = 250_000 * 365 * DAY;
 

@@ -20,10 +20,8 @@ impl Aggregate {
         match (&self.mode, &reading.time) {
             _ if self.is_reader() => false,
             (Mode::Count(_) | Mode::Episode(_), _) => true,
-            // These formats may give the arrival as the sample's time.
-            (Mode::Time(it), Some(_)) => {
-                it.grace < AMPLE_GRACE || matches!(reading.format, Format::Senml | Format::Influx)
-            }
+            // SenML may give the arrival as the sample's time.
+            (Mode::Time(it), Some(_)) => it.grace < AMPLE_GRACE || reading.format == Format::Senml,
             _ => reading.ignore_repeats.is_some() || !reading.carry.is_empty() || is_timed() || asks_the_time(),
         }
     }

@@ -15,7 +15,8 @@ pub use self::{
     statistic::{Feeding, Gives, Statistic, Takes},
 };
 
-// A state of over 32 bytes goes in a box, so that the usual ones stay small.
+// An accumulator is to take 32 bytes. Only one kind can fill those, so others of over 24 go in a box.
+// The weight of its track covers the box of `Rises`.
 accumulators! {
     Inline<range::Range>,
     Box<extremes::Extremes>,

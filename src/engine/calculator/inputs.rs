@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::{
-    expr::{Conventions, Scope},
+    expr::{Condition, Conventions, Scope},
     model::{
         json::Json,
         numbers::Numbers,
@@ -12,7 +12,7 @@ use crate::{
         template::DEFAULT_NAME,
         time::Timestamp,
     },
-    plan::{Dialect, Expression, Field, Operand, Order},
+    plan::{Dialect, Field, Operand, Order},
     snapshot::{self, stored_as},
     statistics::Takes,
 };
@@ -68,8 +68,8 @@ impl<'a> Input<'a> {
 pub enum Feed {
     Operand(Operand, Conversion),
     Order(Order),
-    /// A `while`, and the paths that it reads.
-    Passes(Expression, Vec<Path>),
+    /// A `while`.
+    Passes(Condition),
     Key(Path),
     Partial,
 }
@@ -125,7 +125,7 @@ impl Feed {
     pub fn paths(&self) -> &[Path] {
         match self {
             Feed::Operand(Operand::Property(path), _) | Feed::Key(path) => std::slice::from_ref(path),
-            Feed::Passes(_, paths) => paths,
+            Feed::Passes(condition) => &condition.paths,
             _ => &[],
         }
     }
@@ -145,8 +145,7 @@ impl Feed {
                 Some(Json::Number(number)) if *conversion != Conversion::Presence => Some(Json::Number(number.clone())),
                 found => conversion.apply(found, &conventions.numbers),
             },
-            Feed::Passes(test, paths) => (paths.is_empty() || paths.iter().any(|path| path.get(message).is_some()))
-                .then(|| Json::Bool(test.holds(&Scope::new(message, conventions, subject.time)))),
+            Feed::Passes(condition) => condition.outcome(message, conventions, subject.time).map(Json::Bool),
             _ => self.read_rarer(subject, &conventions.numbers)?,
         };
         inputs.push(found.map_or(Input::Nothing, Input::Value));

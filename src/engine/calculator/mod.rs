@@ -24,7 +24,7 @@ use self::{
     inputs::{Conversion, Feed},
 };
 use crate::{
-    expr::Conventions,
+    expr::{Condition, Conventions},
     model::{json::Json, order::identity, outcome::Rejection, time::Millis},
     plan::{Aggregate, Calculation, CounterRules, Field, Format, Operand, Order},
     snapshot::{Layout, Place},
@@ -142,7 +142,7 @@ impl Calculator {
             let order = weight.or((field.order != Order::Arrival).then(|| Feed::Order(field.order.clone())));
             let order = order.map(&mut position);
             let switches = Switches {
-                passes: options.gate.only_while.as_ref().map(|test| position(Feed::Passes(test.clone(), test.paths()))),
+                passes: options.gate.only_while.as_ref().map(|test| position(Feed::Passes(Condition::new(test)))),
                 key: options.gate.by.clone().map(|path| position(Feed::Key(path))),
             };
             let descending = if let Order::Sorted(descending) = &field.order { descending.clone() } else { Vec::new() };

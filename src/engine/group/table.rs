@@ -189,6 +189,10 @@ impl<T: Default> Groups<T> {
     ) -> Option<GroupId> {
         if self.next_listing.is_some_and(|listing| listing <= time) {
             self.list_until(time.saturating_add(self.limits.forget_after? / LISTINGS));
+            // A search is paid for by the samples of the groups that it passes over.
+            if 2 * self.reviews.len() > self.entries.len() {
+                self.list_until(Timestamp::MAX);
+            }
         }
         while let Some(&Reverse((review, id))) = self.reviews.peek()
             && review <= time
@@ -303,5 +307,40 @@ impl<T> Index<GroupId> for Groups<T> {
 impl<T> IndexMut<GroupId> for Groups<T> {
     fn index_mut(&mut self, id: GroupId) -> &mut Group<T> {
         &mut self.entries[id.index()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn each_group_is_forgotten_on_time_and_asked_about_seldom() {
+        const END: Timestamp = 3000;
+        for (forget_after, is_needed) in [(0, true), (100, true), (100, false), (5000, false)] {
+            let mut groups =
+                Groups::<()>::new(Limits { max_groups: 9999, forget_after: Some(forget_after), reserved_bytes: 0 });
+            let (mut budget, questions, mut forgotten) = (Budget::new(u64::MAX), Cell::new(0), 0);
+            for time in 0..10_000 {
+                if time < END {
+                    groups.admit(&time.to_be_bytes(), time, 0, &mut budget).unwrap();
+                }
+                let needed_until = |_| {
+                    questions.set(questions.get() + 1);
+                    Some(END).filter(|_| is_needed && time < END)
+                };
+                while groups.next_review().is_some_and(|review| review <= time)
+                    && let Some(id) = groups.next_silent(time, needed_until)
+                {
+                    assert_eq!(time, (groups[id].last_seen + forget_after).max(if is_needed { END } else { 0 }));
+                    groups.remove(id, &mut budget);
+                    forgotten += 1;
+                }
+            }
+            assert_eq!(forgotten, END);
+            assert!(questions.get() <= 4 * END, "{forget_after}: {}", questions.get());
+        }
     }
 }

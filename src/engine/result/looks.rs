@@ -21,7 +21,7 @@ pub fn looks_like_result(plan: &Aggregate, received_on: &str, message: &Json<'_>
         (None, None) => has(own::NAME) && plan.calculation.keys().into_iter().all(has),
     };
     let is_named_by_key = plan.pipeline.is_some() && plan.is_continuous();
-    let name = fields.member("_id").filter(|_| is_named_by_key).map(name_of);
+    let name = fields.member(own::GROUP_ID).filter(|_| is_named_by_key).map(name_of);
     let comes_on = |template| topic(template, output, message, name.as_deref()) == received_on;
     let timestamp = fields.member(own::TIMESTAMP).filter(|_| has_all_fields && output.topics().any(comes_on))?;
     time_text::parse(timestamp)?.resolve(&output.zone, 0)

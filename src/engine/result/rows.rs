@@ -15,7 +15,7 @@ use crate::{
         order::{compare_keys, identity},
         outcome::Rejection,
     },
-    plan::{Grouping, Output, Sort, Stage},
+    plan::{Grouping, Output, Sort, Stage, own},
 };
 
 pub struct Held {
@@ -47,7 +47,7 @@ impl Held {
 
 /// The row that `$group` gives for one key.
 pub fn group_row<'a>(id: Json<'a>, calculator: &'a Calculator, cell: &Cell) -> Json<'a> {
-    let mut row = Json::Object(vec![("_id".into(), id)]);
+    let mut row = Json::Object(vec![(own::GROUP_ID.into(), id)]);
     calculator.write(cell, 0, &mut row);
     calculator.round(&mut row);
     row

@@ -19,6 +19,10 @@ pub struct Hold {
 stored_as!(Hold => struct snapshot::Hold { since, until, value, way });
 
 impl Hold {
+    pub(super) fn end_at(&mut self, time: Timestamp) {
+        self.until = self.until.min(time.max(self.since));
+    }
+
     /// Its share of the time from `from` to `to`. That is taken back if `to` is the earlier.
     pub fn stretch(&self, from: Timestamp, to: Timestamp) -> Stretch {
         let length = to.min(self.until) - from.min(self.until);

@@ -198,7 +198,7 @@ impl Tracks {
 
     pub fn end_holds(&mut self, time: Timestamp) {
         let holds = self.each_mut().filter_map(|track| track.hold.as_mut());
-        holds.for_each(|hold| hold.until = hold.until.min(time.max(hold.since)));
+        holds.for_each(|hold| hold.end_at(time));
     }
 
     /// The clock has stepped, and nothing waits.

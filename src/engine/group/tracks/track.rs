@@ -181,7 +181,7 @@ impl Track {
     }
 
     pub fn cut_hold(&mut self, time: Timestamp, followed: &Followed) {
-        self.hold.iter_mut().for_each(|hold| hold.until = hold.until.min(time.max(hold.since)));
+        self.hold.iter_mut().for_each(|hold| hold.end_at(time));
         self.gate.iter_mut().filter(|_| followed.holds_outcome).for_each(|gate| gate.outcomes = Known::default());
     }
 

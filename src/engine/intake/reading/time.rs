@@ -6,13 +6,11 @@ use crate::{
         json::Json,
         outcome::{Reason, Rejection},
         text::Quoted,
-        time::{DAY, Millis, Timestamp, Zone, spell},
+        time::{DAY, EARLIEST_TRUE_TIME, Millis, Timestamp, Zone, spell},
         time_text,
     },
     plan::SampleTime,
 };
-
-const YEAR_2000: Timestamp = 946_684_800_000;
 
 /// A gateway that boots with its clock far behind does not know for how long it was off.
 const LONGEST_DOWNTIME: Millis = 90 * DAY;
@@ -46,7 +44,7 @@ pub fn check(
     reference: Reference,
     reading: impl Fn() -> String,
 ) -> Result<Timestamp, Rejection> {
-    if time < YEAR_2000 {
+    if time < EARLIEST_TRUE_TIME {
         return Err(Reason::ClockUnset.because(format!("{}, before the year 2000", reading())));
     }
     let doubt = if reference.set_back > 0 { reference.set_back + LONGEST_DOWNTIME } else { 0 };

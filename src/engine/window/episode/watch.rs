@@ -9,13 +9,10 @@ use super::{
 };
 use crate::{
     engine::{calculator::Carry, group::Last, window::interface::Cue},
-    model::time::{Millis, Timestamp},
+    model::time::{EARLIEST_TRUE_TIME, Millis, Timestamp},
     plan,
     snapshot::{self, Loader, Saver, Stored, stored_as},
 };
-
-/// The year 2000. A clock that shows less has not been set.
-const EARLIEST_TRUE_TIME: Timestamp = 946_684_800_000;
 
 #[derive(Default)]
 pub struct Watch {

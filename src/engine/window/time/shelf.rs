@@ -153,11 +153,11 @@ impl Shelf {
         }
     }
 
-    /// The first end above the floor.
     pub fn first_waiting_end(&self) -> Option<Timestamp> {
         self.by_end.iter().find(|&&(end, id)| self.windows[&(id, end)].is_waiting()).map(|(end, _)| *end)
     }
 
+    /// The first end above the floor.
     pub fn oldest_end(&self) -> Option<Timestamp> {
         let above = self.floor.map_or(Timestamp::MIN, |floor| floor + 1);
         self.by_end.range((above, GroupId::nth(0))..).next().map(|(end, _)| *end)

@@ -1,11 +1,13 @@
-//! What an edit of one aggregate leaves as it was. The engine follows this, and `windrow check` puts it into words.
+//! What an edit of one aggregate leaves as it was.
 
-use std::{fmt, mem::discriminant};
+mod wording;
 
-use super::{Aggregate, Field, Format, Mode, Operand, Order, Rhythm, Selector, Stage, Statistic, Values, Windows};
+use std::mem::discriminant;
+
+use super::{Aggregate, Field, Format, Mode, Operand, Order, Rhythm, Selector, Stage, Values, Windows};
 use crate::model::{
+    path::Path,
     schedule::Schedule,
-    text::quoted_list,
     time::{Millis, Timestamp},
 };
 
@@ -19,7 +21,6 @@ pub struct Edit<'a> {
 impl<'a> Edit<'a> {
     /// `time` is where the open windows are.
     pub fn between(old: &'a Aggregate, new: &'a Aggregate, time: Timestamp) -> Self {
-        let time_path = |plan: &'a Aggregate| plan.reading.time.as_ref().map(|time| &time.path);
         let record_key =
             |plan: &'a Aggregate| if let Mode::Continuous(mode) = &plan.mode { Some(&mode.record_key) } else { None };
         let shared: Vec<_> =
@@ -74,8 +75,7 @@ impl<'a> Edit<'a> {
 
     /// Whether samples have their time from the same place.
     pub fn keeps_time(&self) -> bool {
-        let [old, new] = [self.old, self.new].map(|plan| plan.reading.time.as_ref().map(|time| &time.path));
-        old == new
+        time_path(self.old) == time_path(self.new)
     }
 
     /// The `field` that a group goes on under, or `None` if its value is no longer read.
@@ -122,86 +122,10 @@ impl<'a> Edit<'a> {
             && (&old.options.gate, &old.options.weight) == (&new.options.gate, &new.options.weight)
             && (old.order == new.order || by_time(old) && by_time(new))
     }
-
-    /// The names of the old fields of this kind whose baseline or held value a new field takes over, or does not.
-    fn tracks(&self, is_kind: fn(Statistic) -> bool, are_kept: bool) -> Vec<String> {
-        let is_kept = |old: &Field| {
-            let mut heirs = self.new.calculation.fields.iter().filter(|new| is_kind(new.statistic));
-            self.keeps_groups() && heirs.any(|new| self.reads_same(old, new))
-        };
-        names(self.old.calculation.fields.iter().filter(|old| is_kind(old.statistic) && is_kept(old) == are_kept))
-    }
-
-    fn dropped_values(&self) -> Vec<String> {
-        let is_read = |old: &Selector| match (old, &self.new.reading.values) {
-            (Selector::Exact(path), _) => self.place_of(Some(path.as_str())).is_some(),
-            (_, Values::Many(all)) => all.contains(old) || all.contains(&Selector::Below(None)),
-            _ => false,
-        };
-        match &self.old.reading.values {
-            Values::Many(all) => all.iter().filter(|old| !is_read(old)).map(Selector::to_string).collect(),
-            Values::One(path) if self.place_of(None).is_none() => vec![path.as_str().into()],
-            Values::One(_) | Values::Message => Vec::new(),
-        }
-    }
-
-    fn fate_of_fields(&self) -> Vec<String> {
-        let (old, new) = (&self.old.calculation.fields, &self.new.calculation.fields);
-        let added = names(new.iter().filter(|field| self.forerunner(field).is_none()));
-        let removed = names(old.iter().filter(|old| !new.iter().any(|new| self.is_same_field(old, new))));
-        let gone = schedules(self.old).enumerate().filter(|(index, _)| !self.keeps_schedule(*index));
-        let begun = schedules(self.new).enumerate().filter(|(index, _)| self.origin_of_schedule(*index).is_none());
-        let is_windowed = |_: &(usize, &Schedule)| !self.old.is_continuous();
-        let name = |(_, schedule): (usize, &Schedule)| schedule.name();
-        let clauses = [
-            ("cuts", gone.filter(is_windowed).map(name).collect(), " short, and publishes it as partial"),
-            ("begins", begun.filter(is_windowed).map(name).collect(), ", whose first result will say partial"),
-            ("starts", added, " empty, so what is open will say partial"),
-            ("loses what", removed, " had gathered"),
-            ("stops reading", self.dropped_values(), ", and publishes what that held as partial"),
-        ];
-        let clauses = clauses.into_iter().filter(|(_, names, _)| !names.is_empty());
-        clauses.map(|(verb, names, rest)| format!("{verb} {}{rest}", quoted_list(names))).collect()
-    }
 }
 
-/// What it keeps and loses, as the predicate of a sentence.
-impl fmt::Display for Edit<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let open = match self.old.mode {
-            Mode::Time(_) => "open windows",
-            Mode::Count(_) => "unfinished batches",
-            Mode::Continuous(_) => "records",
-            Mode::Episode(_) => "open episodes",
-        };
-        let has_no_place = self.old.reading.values == Values::Message && self.place_of(None).is_none();
-        let mut clauses = match self.cut_by.or(has_no_place.then_some("value_property")) {
-            Some(setting) if self.old.is_continuous() && (has_no_place || !self.keeps_records()) => {
-                vec![format!("loses its records, because {setting} has changed")]
-            }
-            Some(setting) if !self.old.is_continuous() => {
-                vec![format!("cuts its {open} short and publishes them as partial, because {setting} has changed")]
-            }
-            _ => [vec![format!("keeps its {open}")], self.fate_of_fields()].concat(),
-        };
-        let merges = |plan: &Aggregate| matches!(&plan.mode, Mode::Continuous(mode) if mode.merges_updates);
-        if self.keeps_records() && merges(self.new) && !merges(self.old) {
-            clauses.push("merges updates into a record only once that has come whole again".into());
-        }
-        for (what, is_kind) in
-            [("baselines", Statistic::reads_counter as fn(_) -> _), ("held values", Statistic::holds_values)]
-        {
-            for (verb, are_kept) in [("keeps", true), ("loses", false)] {
-                let names = self.tracks(is_kind, are_kept);
-                clauses.extend((!names.is_empty()).then(|| format!("{verb} the {what} of {}", quoted_list(names))));
-            }
-        }
-        f.write_str(&clauses.join("; "))
-    }
-}
-
-fn names<'f>(fields: impl Iterator<Item = &'f Field>) -> Vec<String> {
-    fields.map(|field| field.name.join(".")).collect()
+fn time_path(plan: &Aggregate) -> Option<&Path> {
+    plan.reading.time.as_ref().map(|time| &time.path)
 }
 
 fn selects(selectors: &[Selector], field: &str) -> bool {
