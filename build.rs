@@ -9,7 +9,7 @@ use std::{env, fs, path::Path};
 const USUAL: &str = "drop_in_place raw_vec 3fmt7Display 4fips 4http3uri toml..de json..parse MapAccess StringVisitor";
 /// Paths of crates and modules. A function goes with the first that its symbol names.
 const OCCASIONAL: &str = "
-    core::fmt::Debug windrow::statistics::Accumulator::decode rmp_serde::decode serde_json::value serde_core::de
+    windrow::statistics::Accumulator::decode rmp_serde::decode serde_json::value serde_core::de
     core::slice::sort::stable windrow::store::migration windrow::config::pipeline windrow::config::tls
     regex regex_syntax regex_automata json5 tz prost libm windrow::expr
     windrow::engine::window::continuous windrow::engine::window::episode windrow::engine::window::count
@@ -20,7 +20,7 @@ const OCCASIONAL: &str = "
     windrow::discover windrow::cli::watch windrow::cli::replay windrow::cli::asking windrow::cli::status
     windrow::cli::export windrow::cli::workbench windrow::cli::test clap_builder::output::help_template
     ratatui ratatui_core ratatui_widgets crossterm kasuari indicatif console
-    std::sys::process backtrace_rs gimli addr2line rustc_demangle";
+    std::sys::process backtrace_rs gimli addr2line rustc_demangle core::fmt::Debug";
 /// Its C and assembly have no paths.
 const RING: &str = "*libring-*:*(.text .text.*)";
 

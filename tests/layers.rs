@@ -88,7 +88,7 @@ fn no_module_imports_a_later_one() {
 
 #[test]
 fn the_engine_touches_nothing_outside_itself() {
-    for (path, code) in ["model", "statistics", "plan", "snapshot", "engine"].into_iter().flat_map(module) {
+    for (path, code) in ["model", "expr", "statistics", "plan", "snapshot", "engine"].into_iter().flat_map(module) {
         for word in
             ["tokio", "async ", "fs::", "net::", "env::", "thread::", "SystemTime", "Instant", "::now(", "tracing"]
         {

@@ -103,7 +103,7 @@ pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggr
     let (has_episodes, is_silence) = (aggregate.episodes().is_some(), aggregate.watches_silence());
     let Reading { format, decoding, derive, pivot, carry, .. } = &mut aggregate.reading;
     decoding.reads_sum = *format == Format::Senml && named.has("sum");
-    // Only with a setting that takes texts, so that other configs go on rejecting what is no reading.
+    // Only with a setting that takes texts, since to any other a phrase is no reading.
     let takes_texts = !derive.is_empty() || !carry.is_empty() || aggregate.calculation.gates().next().is_some();
     let is_read = pivot.is_some() || named.0.iter().any(by_formula);
     decoding.reads_phrases = (takes_texts || has_episodes) && is_read || is_silence;

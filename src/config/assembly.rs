@@ -2,7 +2,7 @@
 
 use super::{
     Config, Destination, Http, Loading, UPLINK, aggregate, broker, destinations, doubts, error::Fault, feedback,
-    files::Files, http, idle, keys, monitoring, rollup, service, slips, table::Table, web,
+    files::Files, home_assistant, http, idle, keys, monitoring, rollup, service, slips, table::Table, web,
 };
 use crate::plan::Aggregate;
 
@@ -42,12 +42,12 @@ pub fn read(
         return Err(mqtt_table.fault("max_rate", "results go to [uplink], so it cannot take effect", "move it there"));
     }
     if let Some(discovery) = &monitoring.discovery {
-        let broker = destinations::of_discovery(&destinations, &aggregates).filter(|it| !is_bundled(it));
+        let broker = home_assistant::broker(&destinations, &aggregates).filter(|it| !is_bundled(it));
         let problem = "no broker gets results one by one, as Home Assistant needs them";
         let broker =
             broker.ok_or_else(|| root.fault("home_assistant", problem, "add \"mqtt\" to an aggregate's to"))?;
         let mut announced = aggregates.iter_mut().zip(&tables).filter(|(aggregate, _)| broker.takes(aggregate));
-        announced.try_for_each(|(aggregate, table)| destinations::announce(aggregate, table, discovery))?;
+        announced.try_for_each(|(aggregate, table)| home_assistant::announce(aggregate, table, discovery))?;
     }
     let plan = service::read_plan(&service_table, aggregates)?;
     warnings.extend(plan.aggregates.iter().zip(&tables).flat_map(|(aggregate, table)| {

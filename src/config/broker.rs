@@ -4,18 +4,15 @@ use std::fmt;
 
 use super::{
     address::Address,
+    batching::{Bundling, batch_every, bundling},
     error::Fault,
     files::Files,
-    monitoring,
+    login::{Secret, identifier, password},
     setting::Setting,
     table::Table,
     tls::{self, Tls},
 };
-use crate::model::{
-    text::without_bom,
-    time::{DAY, HOUR, Millis, SECOND},
-    topic::is_forbidden,
-};
+use crate::model::time::{HOUR, Millis, SECOND};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broker {
@@ -35,13 +32,6 @@ pub struct Broker {
     pub bundling: Option<Bundling>,
 }
 
-/// Many results in one message.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bundling {
-    pub topic: String,
-    pub is_gzipped: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
     V311,
@@ -51,22 +41,6 @@ pub enum Protocol {
 impl fmt::Display for Protocol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if *self == Protocol::V5 { "MQTT 5" } else { "MQTT 3.1.1" })
-    }
-}
-
-/// Text that no log may show.
-#[derive(Clone, PartialEq)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(secret)")
     }
 }
 
@@ -107,22 +81,6 @@ pub fn read_uplink(table: &Table<'_>, mqtt: &Broker, files: Files<'_>) -> Result
     Ok(uplink)
 }
 
-pub fn batch_every(setting: Setting<'_>) -> Result<Millis, Fault> {
-    setting.duration(SECOND..=7 * DAY)
-}
-
-pub fn is_gzip(setting: Setting<'_>) -> Result<bool, Fault> {
-    setting.choice(&[("gzip", true), ("off", false)])
-}
-
-fn bundling(table: &Table<'_>) -> Result<Option<Bundling>, Fault> {
-    let is_gzipped = table.read("compress", is_gzip)?.unwrap_or(false);
-    match table.read("batch_topic", monitoring::topic)? {
-        None if is_gzipped => Err(table.fault("compress", "only a batch can be compressed", "add batch_topic")),
-        topic => Ok(topic.map(|topic| Bundling { topic, is_gzipped })),
-    }
-}
-
 fn max_rate(setting: Setting<'_>) -> Result<f64, Fault> {
     let rate = setting.as_number().filter(|rate| *rate >= 0.001);
     rate.ok_or_else(|| {
@@ -136,35 +94,5 @@ fn keep_alive(setting: Setting<'_>) -> Result<Millis, Fault> {
         Ok(duration)
     } else {
         Err(setting.fault("MQTT counts it in seconds", "give whole seconds"))
-    }
-}
-
-fn fits_mqtt(text: &str) -> bool {
-    text.len() <= usize::from(u16::MAX)
-}
-
-pub fn identifier(setting: Setting<'_>) -> Result<String, Fault> {
-    setting.parsed("give plain text, or remove the setting", |text| match text {
-        "" => Err("it is empty"),
-        _ if !fits_mqtt(text) || text.contains(is_forbidden) => Err("MQTT cannot carry it"),
-        _ => Ok(text.into()),
-    })
-}
-
-pub fn password(table: &Table<'_>, files: Files<'_>) -> Result<Option<Secret>, Fault> {
-    let (setting, text) = match (table.get("password"), table.get("password_file")) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(file)) => return Err(file.fault("password is set too", "remove one of the two")),
-        (Some(password), None) => (password, password.text()?.to_owned()),
-        (None, Some(file)) => {
-            let text = String::from_utf8(files.read(file)?)
-                .map_err(|_| file.fault("it is not UTF-8 text", "save it as UTF-8"))?;
-            (file, without_bom(&text).trim_end_matches(['\r', '\n']).to_owned())
-        }
-    };
-    if fits_mqtt(&text) {
-        Ok(Some(Secret(text)))
-    } else {
-        Err(setting.fault("it is too long", "give at most 65,535 bytes"))
     }
 }

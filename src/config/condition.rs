@@ -60,7 +60,7 @@ fn clause(key: &str, value: &Json<'static>, dialect: Dialect) -> Result<Expressi
     match as_operator(key, dialect).as_str() {
         "$and" => return branches().map(Expression::All),
         "$or" => return branches().map(Expression::Any),
-        // Without its `$`, it is a property, as it has been.
+        // Without its `$`, it is a property.
         "$nor" if key.starts_with('$') => return branches().map(|any| Expression::Not(Box::new(Expression::Any(any)))),
         "$expr" if dialect == Dialect::Mongo => return expression::compile(value),
         _ if key.starts_with('$') => {

@@ -1,6 +1,6 @@
 //! `format`, and the settings that go with each.
 
-use super::{error::Fault, setting::Setting, table::Table};
+use super::{batching, error::Fault, setting::Setting, table::Table};
 use crate::{
     expr::{Pattern, formula},
     plan::{Decoding, Format, Packed, PackedKind},
@@ -36,7 +36,7 @@ pub fn read(table: &Table<'_>) -> Result<(Format, Decoding), Fault> {
         return Err(table.fault("format", "a binary payload needs a layout", LAYOUT_FIX));
     }
     let decoding = Decoding {
-        is_gzipped: table.read("decompress", |how| how.choice(&[("gzip", true), ("off", false)]))?.unwrap_or(false),
+        is_gzipped: table.read("decompress", batching::is_gzip)?.unwrap_or(false),
         pattern: table.read("pattern", pattern)?,
         layout,
         has_text_readings: table.flag("text_readings", false)?,

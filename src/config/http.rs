@@ -6,9 +6,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
 use super::{
-    broker,
+    batching,
     error::Fault,
     files::Files,
+    login,
     setting::Setting,
     table::Table,
     tls::{self, Tls},
@@ -86,8 +87,8 @@ pub fn read(table: &Table<'_>, files: Files<'_>) -> Result<Http, Fault> {
         format: if is_influx { BodyFormat::Influx(digits(&url, table)?) } else { BodyFormat::Json },
         url,
         headers: headers(table, files)?,
-        is_gzipped: table.read("compress", broker::is_gzip)?.unwrap_or(is_influx),
-        batch_every: table.read("batch_every", broker::batch_every)?,
+        is_gzipped: table.read("compress", batching::is_gzip)?.unwrap_or(is_influx),
+        batch_every: table.read("batch_every", batching::batch_every)?,
         timeout: table.read("timeout", |timeout| timeout.duration(100..=HOUR))?.unwrap_or(30 * SECOND),
     })
 }
@@ -137,13 +138,13 @@ fn headers(table: &Table<'_>, files: Files<'_>) -> Result<HeaderMap, Fault> {
         let value = entry.text().ok().and_then(|text| HeaderValue::try_from(text.trim()).ok());
         headers.insert(name, value.ok_or_else(|| entry.fault_within(0, "it must be text, in one line", HEADERS_FIX))?);
     }
-    match table.read("username", broker::identifier)? {
+    match table.read("username", login::identifier)? {
         None => table.refuse(&["password", "password_file"], "without username")?,
         Some(_) if headers.contains_key(header::AUTHORIZATION) => {
             table.refuse(&["username"], "beside Authorization")?
         }
         Some(username) => {
-            let login = format!("{username}:{}", broker::password(table, files)?.as_ref().map_or("", |it| it.reveal()));
+            let login = format!("{username}:{}", login::password(table, files)?.as_ref().map_or("", |it| it.reveal()));
             let value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(login)));
             headers.insert(header::AUTHORIZATION, value.expect("Base64 is plain text"));
         }

@@ -1,6 +1,4 @@
 //! Settings that are valid one by one, and do nothing in their combination.
-//!
-//! A combination that the manual has shown or allowed gets a warning, so that its config goes on working.
 
 use super::{episode, error::Fault, mode, names, setting::Setting, table::Table};
 use crate::{

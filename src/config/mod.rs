@@ -5,6 +5,7 @@ mod address;
 mod aggregate;
 mod arrangement;
 mod assembly;
+mod batching;
 mod broker;
 mod calculation;
 mod cases;
@@ -23,10 +24,12 @@ mod field;
 mod files;
 mod formula;
 mod function;
+mod home_assistant;
 mod http;
 mod idle;
 mod include;
 mod keys;
+mod login;
 mod mode;
 mod monitoring;
 mod names;
@@ -59,7 +62,8 @@ use std::{
 
 pub use self::{
     address::Address,
-    broker::{Broker, Bundling, Protocol},
+    batching::Bundling,
+    broker::{Broker, Protocol},
     cases::{Case, CaseInput, Expectation, load_cases},
     destinations::{Destination, HISTORY, MQTT, UPLINK},
     error::ConfigError,
@@ -172,7 +176,7 @@ impl Config {
 
     /// The name of the broker that would get Home Assistant's announcements.
     pub fn announced_on(&self) -> Option<&str> {
-        destinations::of_discovery(&self.destinations, &self.plan.aggregates).map(|it| it.name.as_str())
+        home_assistant::broker(&self.destinations, &self.plan.aggregates).map(|it| it.name.as_str())
     }
 
     /// `file` names the text in errors, and relative paths start at its folder.

@@ -18,7 +18,7 @@ pub fn refuse(table: &Table<'_>) -> Result<(), Fault> {
 
 fn refuse_in(conditions: Setting<'_>) -> Result<(), Fault> {
     for clause in conditions.entries("").unwrap_or_default() {
-        if ["$and", "$or", "$nor"].contains(&as_operator(clause.key, Dialect::Sensor).as_str()) {
+        if clause.key == "$nor" || ["$and", "$or"].contains(&as_operator(clause.key, Dialect::Sensor).as_str()) {
             clause.list(refuse_in)?;
         } else {
             refuse_tests(clause.key, clause)?;

@@ -5,9 +5,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use bytesize::{GIB, KIB, MIB};
 
 use super::{
-    broker::{self, Secret},
     error::Fault,
     files::Files,
+    login::{self, Secret},
     monitoring,
     setting::LONGEST_DURATION,
     table::Table,
@@ -38,7 +38,7 @@ pub fn read_history(table: &Table<'_>) -> Result<History, Fault> {
 
 pub fn read_web(table: &Table<'_>, files: Files<'_>) -> Result<Web, Fault> {
     let listen = table.read("listen", monitoring::listen_address)?.unwrap_or((Ipv4Addr::LOCALHOST, 8484).into());
-    let password = broker::password(table, files)?;
+    let password = login::password(table, files)?;
     if password.is_none() && !listen.ip().to_canonical().is_loopback() {
         let problem = "anyone on the network could read the page, since it has no password";
         return Err(table.fault("listen", problem, "add password or password_file, or listen on 127.0.0.1"));

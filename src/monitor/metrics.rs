@@ -42,7 +42,7 @@ pub fn render(status: &Status) -> String {
         ),
         ("uptime_seconds", "Time since the start.", Some(status.uptime_seconds)),
         ("healthy", "Whether samples are being received and stored.", Some(status.illness().is_none().into())),
-        ("outbox_results", "Results that wait for a broker.", Some(outbox.results)),
+        ("outbox_results", "Results that wait for a destination.", Some(outbox.results)),
         ("outbox_bytes", "What counts against max_outbox.", Some(outbox.bytes)),
         ("outbox_limit_bytes", "The setting max_outbox.", Some(outbox.max_bytes)),
         ("outbox_age_seconds", "The age of the first result that waits.", outbox.oldest_age_seconds.or(Some(0))),

@@ -19,14 +19,12 @@ use tokio::{
 
 use super::{
     Error,
-    cadence::{Batch, Cadence},
+    cadence::{Batch, Cadence, LONGEST_PAUSE},
     encode::RECEIVE_MAXIMUM,
 };
 use crate::{config::Protocol, net::Socket};
 
 const READ_BYTES: usize = 64 * 1024;
-/// A long pause looks for a surge this often.
-const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// The most that is counted on where the protocol cannot tell: mosquitto's default.
 const WINDOW_ON_3_1_1: u32 = 20;
 
@@ -86,12 +84,15 @@ impl Inlet {
         }
         let now = Instant::now();
         if let Some(end) = self.cadence.take_pause(now) {
-            let (mut left, mut is_surging) = (at_most.min(end - now), false);
-            while !left.is_zero() && !is_surging {
-                thread::sleep(left.min(LOOK_EVERY));
-                left = left.saturating_sub(LOOK_EVERY);
-                is_surging =
-                    !left.is_zero() && ioctl_fionread(&self.descriptor).is_ok_and(|it| it > READ_BYTES as u64 / 2);
+            let (mut left, mut unread) = (at_most.min(end - now), 0);
+            loop {
+                thread::sleep(left.min(LONGEST_PAUSE));
+                left = left.saturating_sub(LONGEST_PAUSE);
+                let before = unread;
+                unread = if left.is_zero() { 0 } else { ioctl_fionread(&self.descriptor).unwrap_or_default() };
+                if !self.cadence.allows_step(before, unread) {
+                    break;
+                }
             }
             // Nagle's algorithm, which mosquitto leaves on, holds messages back until TCP acknowledges the last.
             // This makes it do so as soon as the socket is read empty.

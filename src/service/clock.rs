@@ -1,4 +1,4 @@
-//! The one place that reads the gateway's clocks.
+//! The gateway's clocks, as the engine and the store are told them.
 
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 

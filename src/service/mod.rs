@@ -83,11 +83,15 @@ pub fn run(config: Config, reload: impl Fn() -> Result<Config, ConfigError>) -> 
         loop {
             tokio::select! {
                 biased;
-                signal = signals.next() => match signal {
-                    Signal::Stop => break,
-                    Signal::HangUp => service.reload(reload()).await,
-                },
+                signal = signals.next() => {
+                    service.catch_up().await;
+                    match signal {
+                        Signal::Stop => break,
+                        Signal::HangUp => service.reload(reload()).await,
+                    }
+                }
                 Some(request) = requests.recv() => {
+                    service.patience.interrupt(service.clock.now());
                     if request.is_personal {
                         service.outlets.hurry_history();
                     }
@@ -184,6 +188,13 @@ impl Service {
         }
     }
 
+    /// Takes what has gathered during a pause, since that came before the signal.
+    async fn catch_up(&mut self) {
+        if let Ok(event) = timeout(Duration::ZERO, self.source.peer.link.wait(Duration::ZERO)).await {
+            self.handle_event(Role::Source, event);
+        }
+    }
+
     fn do_due_work(&mut self) -> Outlook {
         let now = self.clock.now();
         self.subscriptions
@@ -205,6 +216,9 @@ impl Service {
         };
         if self.syncing.is_none() {
             let for_results = self.store.take_wants_sync();
+            if for_results {
+                self.patience.interrupt(now);
+            }
             self.syncing = self.store.begin_sync(now, for_results).map(|job| spawn_blocking(|| job.run()));
         }
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
@@ -214,7 +228,7 @@ impl Service {
         let close_in = engine.time_until_due(now);
         // The answer to a batch is not to wait, or a backlog would drain slowly.
         let is_free = !self.outlets.has_batch_under_way();
-        let patience = if is_free { self.patience.at(now.wall, close_in, &self.config.plan) } else { Duration::ZERO };
+        let patience = if is_free { self.patience.at(now, close_in, &self.config.plan) } else { Duration::ZERO };
         self.source.peer.link.connection().into_iter().for_each(|connection| connection.set_patience(patience));
         let close_in = close_in.map(|time| if engine.depends_on_clock() { time.min(CLOCK_CHECK) } else { time });
         let deadlines = [

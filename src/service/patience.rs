@@ -4,7 +4,7 @@ use std::{ops::Range, time::Duration};
 
 use crate::{
     config::Config,
-    model::time::{Millis, Timestamp, to_duration},
+    model::time::{Millis, Now, Timestamp, to_duration},
     plan::{Aggregate, Plan},
 };
 
@@ -17,17 +17,27 @@ pub struct Patience {
     most: Millis,
     /// A stretch of the gateway's time that ends at the next bound.
     stretch: Range<Timestamp>,
+    /// On the monotonic clock.
+    none_until: Millis,
 }
 
 impl Patience {
     pub fn new(config: &Config) -> Self {
         let minds_arrival = config.plan.aggregates.iter().any(Aggregate::minds_arrival);
         let most = if minds_arrival { 0 } else { MOST.min(config.storage.sync_interval / SYNC_INTERVALS) };
-        Patience { most, stretch: 0..0 }
+        Patience { most, stretch: 0..0, none_until: Millis::MIN }
+    }
+
+    /// For work that takes several turns, each of which would wait for a pause.
+    pub fn interrupt(&mut self, now: Now) {
+        self.none_until = now.monotonic + MOST;
     }
 
     /// It halves as a bound comes near, so that all which came well before that has been read by then.
-    pub fn at(&mut self, wall: Timestamp, close_in: Option<Millis>, plan: &Plan) -> Duration {
+    pub fn at(&mut self, Now { wall, monotonic }: Now, close_in: Option<Millis>, plan: &Plan) -> Duration {
+        if monotonic < self.none_until {
+            return Duration::ZERO;
+        }
         if self.most > 0 && !self.stretch.contains(&wall) {
             self.stretch =
                 wall..plan.aggregates.iter().filter_map(|it| it.next_bound(wall)).min().unwrap_or(Timestamp::MAX);
@@ -43,7 +53,7 @@ mod tests {
 
     fn millis(settings: &str, before_the_minute: Millis) -> u128 {
         let config = Config::parse_foreign(&format!("[[aggregate]]\n{settings}")).unwrap();
-        Patience::new(&config).at(1_773_129_600_000 - before_the_minute, None, &config.plan).as_millis()
+        Patience::new(&config).at(Now::steady(1_773_129_600_000 - before_the_minute), None, &config.plan).as_millis()
     }
 
     #[test]

@@ -18,7 +18,8 @@ impl Service {
                     config.storage.state_dir.clone_from(&self.config.storage.state_dir);
                 }
                 self.servers.release(&config).await;
-                self.servers.follow(&config).unwrap_or_else(|error| error!("{error}"));
+                self.servers.follow(&config);
+                self.servers.failures.iter().for_each(|error| error!("{error}"));
                 self.follow(config);
             }
             Err(error) => error!("not reloaded, so all goes on as before: {}", error.in_one_line()),

@@ -28,6 +28,8 @@ pub struct Servers {
     page: Option<Server>,
     /// There if the page is.
     pub traffic: Option<Arc<Mutex<Traffic>>>,
+    /// Of the listeners that the latest config asks for.
+    pub failures: Vec<Error>,
 }
 
 impl Servers {
@@ -36,8 +38,10 @@ impl Servers {
         let socket = StatusSocket::bind(state_dir, asker.clone()).inspect_err(|error| {
             warn!("`windrow status` will get no answer: cannot make a socket in {}: {error}", state_dir.display())
         });
-        let mut servers = Servers { asker, _socket: socket.ok(), metrics: None, page: None, traffic: None };
-        servers.follow(config).map(|()| servers)
+        let mut servers =
+            Servers { asker, _socket: socket.ok(), metrics: None, page: None, traffic: None, failures: Vec::new() };
+        servers.follow(config);
+        servers.failures.pop().map_or(Ok(servers), Err)
     }
 
     /// A listener that is to move is closed first, since its new address may overlap the old. The page's
@@ -53,13 +57,22 @@ impl Servers {
         }
     }
 
-    pub fn follow(&mut self, config: &Config) -> Result<(), Error> {
+    pub fn follow(&mut self, config: &Config) {
+        self.failures =
+            [self.bind_page(config), self.bind_metrics(config)].into_iter().filter_map(Result::err).collect();
+    }
+
+    fn bind_page(&mut self, config: &Config) -> Result<(), Error> {
         self.traffic = config.web.as_ref().map(|_| self.traffic.take().unwrap_or_default());
         if let Some((settings, traffic)) = config.web.as_ref().zip(self.traffic.clone()) {
             let server = web::bind(settings, config, self.asker.clone(), traffic);
             self.page = Some(server.map_err(|error| Error::Web(settings.listen, error))?);
             info!("the page is at http://{}/", settings.listen);
         }
+        Ok(())
+    }
+
+    fn bind_metrics(&mut self, config: &Config) -> Result<(), Error> {
         if let (Some(address), None) = (config.monitoring.metrics_listen, &self.metrics) {
             let server = monitor::http::bind(address, self.asker.clone());
             self.metrics = Some((address, server.map_err(|error| Error::Metrics(address, error))?));
@@ -111,7 +124,7 @@ impl Service {
         for line in [&self.source].into_iter().chain(&self.uplink) {
             status.advice.extend(line.peer.advice().map(|advice| format!("[{}]: {advice}", line.name)));
         }
-        status.advice.extend(advice);
+        status.advice.extend(advice.into_iter().chain(self.servers.failures.iter().map(Error::to_string)));
         self.add_aggregates(&mut status);
         status
     }

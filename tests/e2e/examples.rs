@@ -66,7 +66,7 @@ fn every_link_leads_to_a_file_and_heading_and_the_index_has_every_page() {
             indexed.extend(page.ends_with("docs/README.md").then_some(target));
         }
     }
-    assert_eq!(Vec::from_iter(pages.difference(&indexed)), [&PathBuf::new(); 0]);
+    assert_eq!(Vec::from_iter(pages.difference(&indexed)), Vec::<&PathBuf>::new());
 }
 
 fn captured(line: &str) -> Value {

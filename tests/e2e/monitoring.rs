@@ -66,6 +66,20 @@ fn a_metrics_address_that_is_taken_fails_the_start() {
 }
 
 #[test]
+fn an_address_that_is_taken_at_a_reload_is_named_and_costs_no_other() {
+    let (taken, metrics) = (TcpListener::bind("127.0.0.1:0").unwrap(), free_address());
+    let mut service = Service::start(free_address(), "5", "[[aggregate]]");
+    service.process.wait_for_log("cannot connect");
+    let listeners =
+        format!("[service]\nmetrics_listen = '{metrics}'\n[web]\nlisten = '{}'\n", taken.local_addr().unwrap());
+    service.edit_config("[[aggregate]]", &format!("{listeners}[[aggregate]]"));
+    service.process.signal("HUP");
+    service.process.wait_for_log("reloaded the config");
+    assert_advises(&service, &["cannot listen", "check listen in [web]"]);
+    assert!(TcpStream::connect(metrics).is_ok());
+}
+
+#[test]
 #[ignore = "needs mosquitto"]
 fn a_wrong_topic_a_wrong_property_and_late_samples_are_each_named() {
     let settings = "[[aggregate]]\nname = 'topic'\nsubscribe = 'sensor/#'\n\

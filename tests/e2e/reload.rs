@@ -183,6 +183,8 @@ fn results_follow_an_uplink_that_is_added_changed_and_removed() {
         site.results = Subscriber::connect(address, "aggregates/#");
         site.send("a", 0..10);
         assert_eq!(counts(&without_repeats(site.results_so_far())), [("a", 10)], "with {current}");
+        // What is not acknowledged would go to the next one too.
+        wait_until("an empty outbox", || site.service.status()["outbox"]["results"] == 0);
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::NamedTempFile;
 
-use crate::support::{EACH_SAMPLE, Process, Site, wait_until};
+use crate::support::{EACH_SAMPLE, Mosquitto, Process, Site, wait_until};
 
 #[test]
 #[ignore = "needs mosquitto"]
@@ -21,4 +21,20 @@ fn prints_a_safe_line_for_each_result_and_leaves_the_service_alone() {
     let text = fs::read_to_string(&output).unwrap();
     assert!(text.ends_with("Z  boiler\\u{1b}[2J\\n  average=21.5 min=21.5 max=21.5 count=1\n"), "{text:?}");
     site.service.assert_stayed_connected();
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn prints_each_result_of_a_batch() {
+    let uplink = Mosquitto::start("");
+    let batching = "batch_every = '1s'\nbatch_topic = 'batches'\ncompress = 'gzip'";
+    let mut site =
+        Site::start("", "5", &format!("[uplink]\nurl = 'mqtt://{}'\n{batching}\n{EACH_SAMPLE}", uplink.address));
+    let output = NamedTempFile::new().unwrap();
+    let watch = Process::spawn(site.service.command("watch").stdout(output.reopen().unwrap()));
+    watch.wait_for_log("watching");
+    site.sensors.publish("sensors/a", r#"{"name":"a","value":1}"#);
+    site.sensors.publish("sensors/a", r#"{"name":"b","value":2}"#);
+    let shows = |text| fs::read_to_string(&output).unwrap().contains(text);
+    wait_until("both lines", || shows(" a  average=1 ") && shows(" b  average=2 "));
 }

@@ -6,12 +6,13 @@ mod screen;
 
 use std::{
     collections::HashMap,
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal, Read, Write},
     path::PathBuf,
     thread,
     time::Duration,
 };
 
+use flate2::read::GzDecoder;
 use ratatui::{DefaultTerminal, crossterm::event};
 use tokio::{
     sync::mpsc,
@@ -26,7 +27,13 @@ use super::{
 };
 use crate::{
     config::Config,
-    model::{template::Template, text::Quoted, topic::disjoint_cover},
+    model::{
+        json::Json,
+        message::{Message, Payload},
+        template::Template,
+        text::Quoted,
+        topic::disjoint_cover,
+    },
     monitor::Status,
     service::{Signals, block_on},
 };
@@ -41,7 +48,10 @@ pub fn watch(arguments: &Connecting) -> Result<(), Failure> {
     let config = arguments.load()?;
     let outputs = config.plan.aggregates.iter().map(|aggregate| &aggregate.output);
     let filters: Vec<_> = outputs.map(|output| &output.topic).map(Template::filter).collect();
-    let filters = disjoint_cover(&filters).iter().map(ToString::to_string).collect();
+    let filters = match &config.results_broker().bundling {
+        Some(bundling) => vec![bundling.topic.clone()],
+        None => disjoint_cover(&filters).iter().map(ToString::to_string).collect(),
+    };
     let statuses = ask_again_and_again(asking::state_dirs(&arguments.file, &config));
     block_on(async |signals| {
         let listener = Listener::new(config.results_broker(), filters, LARGEST_RESULT_BYTES);
@@ -54,6 +64,19 @@ pub fn watch(arguments: &Connecting) -> Result<(), Failure> {
         };
         ratatui::try_restore().and(outcome).map_err(Failure::Output)
     })?
+}
+
+fn readings(config: &Config, message: Message<'_>) -> Vec<Reading> {
+    let (Some(bundling), Payload::Bytes(bytes)) = (&config.results_broker().bundling, message.payload) else {
+        return Vec::from_iter(Reading::of(config, message));
+    };
+    let source: Box<dyn Read> = if bundling.is_gzipped { Box::new(GzDecoder::new(bytes)) } else { Box::new(bytes) };
+    let text = io::read_to_string(source.take(LARGEST_RESULT_BYTES)).unwrap_or_default();
+    let reading = |item: &Json<'_>| {
+        let (topic, payload) = (item.member("topic")?.as_str(), item.member("payload")?.to_string());
+        Reading::of(config, Message::live(topic, Payload::Bytes(payload.as_bytes())))
+    };
+    Json::parse_own(&text).items().unwrap_or_default().iter().filter_map(reading).collect()
 }
 
 /// Hands each item that `next` blocks for to the event loop, until there is none or the loop has ended.
@@ -84,7 +107,7 @@ async fn show_table(
     frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let hear = &mut |heard: Heard<'_>| match heard {
-            Heard::Message(message) => Reading::of(config, message).into_iter().for_each(|it| screen.board.add(it)),
+            Heard::Message(message) => readings(config, message).into_iter().for_each(|it| screen.board.add(it)),
             Heard::Listening => screen.trouble = None,
             Heard::Trouble(trouble) => screen.trouble = Some(trouble),
         };
@@ -120,8 +143,8 @@ async fn print_lines(
         let hear = &mut |heard: Heard<'_>| {
             let news = match heard {
                 Heard::Message(message) => {
-                    if let (Some(reading), Ok(())) = (Reading::of(config, message), &written) {
-                        written = writeln!(io::stdout(), "{reading}");
+                    if written.is_ok() {
+                        written = readings(config, message).iter().try_for_each(|it| writeln!(io::stdout(), "{it}"));
                     }
                     return;
                 }

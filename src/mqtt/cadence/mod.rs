@@ -12,20 +12,16 @@
 //! A broker on this machine hears from us at once, and what it held back is part of the same read. Now and then it comes
 //! just too late, so a read that brings much less than expected shortens the next pause.
 //!
-//! Where messages may wait for longer, so may a pause. But a surge would then overflow the queue of a broker with a small
-//! window, so the broker must first have shown a large one, in a backlog or in one long pause: a trial.
+//! Where messages may wait for longer, so may a pause. Behind a full window, a surge would then overflow the broker's
+//! queue. So a long pause goes in steps, and takes the next only if what has gathered shows that the window has room.
 
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-/// Brokers that set a window of their own keep to this or less.
-const LARGEST_SMALL_WINDOW: u32 = 100;
-const MESSAGES_OF_A_TRIAL: f64 = 150.0;
-/// It doubles with each trial.
-const FIRST_TIME_BETWEEN_TRIALS: Duration = Duration::from_secs(5);
+/// Of one step, where there is patience.
+pub const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Rates are measured over this long, or this many messages if they come sooner.
 const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
@@ -65,8 +61,8 @@ pub struct Batch {
 pub struct Cadence {
     /// For how long messages may wait, if that is over [`LONGEST_PAUSE`].
     pub patience: Duration,
-    /// When the next may be, and how long after that the one after it.
-    trial: (Instant, Duration),
+    /// The most bytes that have been seen to wait. The window holds so many at least.
+    most_unread: u64,
     /// The window is no larger than this.
     largest_window: u32,
     buffer_bytes: u32,
@@ -95,7 +91,7 @@ impl Cadence {
     pub fn new(largest_window: u32, buffer_bytes: u32, round_trip: Option<Duration>, now: Instant) -> Self {
         Cadence {
             patience: Duration::ZERO,
-            trial: (now, FIRST_TIME_BETWEEN_TRIALS),
+            most_unread: 0,
             largest_window,
             buffer_bytes,
             round_trip,
@@ -154,6 +150,12 @@ impl Cadence {
         is_due.then_some(end)
     }
 
+    /// Whether a pause may go on, given the bytes that waited before its last step and after it.
+    pub fn allows_step(&mut self, before: u64, unread: u64) -> bool {
+        self.most_unread = self.most_unread.max(unread);
+        before < unread && unread < self.most_unread.min(u64::from(self.buffer_bytes) / 2)
+    }
+
     /// The part of the last pause that the messages of `batch` do not account for.
     fn shortfall(&self, batch: Batch, at: Instant) -> Duration {
         if !self.has_paused || self.round_trip.is_some() || self.interval < SHORT_PAUSE {
@@ -166,12 +168,6 @@ impl Cadence {
     /// By the rates that were measured over `elapsed`.
     fn choose_interval(&mut self, known_window: u32, is_cautious: bool, elapsed: Duration) {
         self.spacing = elapsed / self.measured.messages.max(1);
-        let trial = self.spacing.mul_f64(MESSAGES_OF_A_TRIAL);
-        let may_be_large = self.largest_batch <= LARGEST_SMALL_WINDOW && LARGEST_SMALL_WINDOW < self.largest_window;
-        if may_be_large && (LONGEST_PAUSE..self.usable_patience()).contains(&trial) && self.last_read >= self.trial.0 {
-            (self.interval, self.trial) = (trial, (self.last_read + self.trial.1, self.trial.1.saturating_mul(2)));
-            return;
-        }
         let shortest = self.round_trip.unwrap_or_default().mul_f64(FEWEST_ROUND_TRIPS);
         let worthwhile = |time: Duration| {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
@@ -198,13 +194,14 @@ impl Cadence {
         let Batch { to_acknowledge, bytes, .. } = self.measured;
         // An empty measurement gives infinity or NaN, and `min` passes over both.
         let room = (places / f64::from(to_acknowledge)).min(SHARE * f64::from(self.buffer_bytes) / f64::from(bytes));
-        let patience = if self.largest_batch > LARGEST_SMALL_WINDOW { self.usable_patience() } else { Duration::ZERO };
-        let seconds = (elapsed.as_secs_f64() * room).min(patience.max(LONGEST_PAUSE).as_secs_f64());
+        let seconds = (elapsed.as_secs_f64() * room).min(self.longest_interval().as_secs_f64());
         Duration::from_secs_f64(seconds).saturating_sub(OVERSLEEP)
     }
 
-    /// A kill loses what waits at QoS 0.
-    fn usable_patience(&self) -> Duration {
-        if self.measured.to_acknowledge == self.measured.messages { self.patience } else { Duration::ZERO }
+    fn longest_interval(&self) -> Duration {
+        // A kill loses what waits at QoS 0.
+        let is_safe = self.measured.to_acknowledge == self.measured.messages;
+        let fills_steps = self.spacing.mul_f64(FEWEST_MESSAGES) <= LONGEST_PAUSE;
+        if is_safe && fills_steps { self.patience.max(LONGEST_PAUSE) } else { LONGEST_PAUSE }
     }
 }

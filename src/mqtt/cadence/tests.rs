@@ -8,7 +8,8 @@ struct Run {
     longest_delay: Duration,
     /// Reads after a pause that found the window full and more behind it.
     starved: usize,
-    long_pauses: usize,
+    /// The most messages that have waited behind the window.
+    longest_queue: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,12 +37,19 @@ fn run_with(
     let is_remote = matches!(broker, Broker::Remote | Broker::RemoteWithNagle);
     let (mut cadence, mut now, mut unread) =
         (Cadence::new(largest_window, 65_536, is_remote.then_some(Duration::ZERO), start), start, &arrivals[..]);
-    let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0, long_pauses: 0 };
+    let mut run = Run { reads: 0, longest_delay: Duration::ZERO, starved: 0, longest_queue: 0 };
     let mut previous = 0;
     cadence.patience = patience;
     while let Some(&oldest) = unread.first() {
         let answered_at = now;
-        let pause = cadence.take_pause(now);
+        let pause = cadence.take_pause(now).map(|end| {
+            let bytes = |at: Instant| 130 * unread.partition_point(|arrival| *arrival <= at).min(window) as u64;
+            let (mut at, mut before) = (now + LONGEST_PAUSE, 0);
+            while at < end && cadence.allows_step(std::mem::replace(&mut before, bytes(at)), bytes(at)) {
+                at += LONGEST_PAUSE;
+            }
+            at.min(end)
+        });
         now = pause.map_or(now, |end| end + Duration::from_micros(MICROS_OVERSLEPT)).max(oldest);
         let waiting = unread.partition_point(|arrival| *arrival <= now);
         let mut count = waiting.min(window).min(500);
@@ -57,7 +65,7 @@ fn run_with(
         let batch = Batch { messages, to_acknowledge: messages, bytes: messages * 130, was_cut_short: count == 500 };
         cadence.has_read(batch, now);
         run.reads += 1;
-        run.long_pauses += usize::from(pause.is_some_and(|end| end - answered_at > LONGEST_PAUSE));
+        run.longest_queue = run.longest_queue.max(waiting.saturating_sub(window));
         run.starved += usize::from(pause.is_some() && waiting > window);
         run.longest_delay = run.longest_delay.max(now - oldest);
         now += Duration::from_micros(10 + count as u64 * MICROS_PER_MESSAGE);
@@ -142,15 +150,29 @@ fn neither_a_surge_nor_an_unannounced_small_window_delays_a_message_by_25_ms() {
     }
 }
 
+const PATIENCE: Duration = Duration::from_millis(200);
+
+fn unevenly(arrivals: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut arrivals: Vec<_> = arrivals.map(|micros| micros + random.u64(..900)).collect();
+    arrivals.sort();
+    arrivals
+}
+
 #[test]
-fn with_patience_a_broker_that_has_shown_a_large_window_is_read_seldom() {
-    let patience = Duration::from_millis(200);
-    for (broker, least_batch) in [(Broker::Local, 120), (Broker::Remote, 60)] {
-        let run = run_with(patience, (8192, 8192), broker, evenly(1000, 0..60));
-        assert!(run.reads * least_batch <= 60_000 && run.longest_delay <= patience, "{broker:?}: {}", run.reads);
+fn with_patience_a_broker_with_a_large_window_is_read_seldom() {
+    for (broker, least_batch) in [(Broker::Local, 100), (Broker::Remote, 25)] {
+        let run = run_with(PATIENCE, (8192, 8192), broker, unevenly(evenly(1000, 0..120)));
+        assert!(run.reads * least_batch <= 120_000 && run.longest_delay <= PATIENCE, "{broker:?}: {}", run.reads);
     }
-    for (window, largest_window, trials) in [(32, 8192, 4), (100, 8192, 4), (20, 20, 0)] {
-        let run = run_with(patience, (window, largest_window), Broker::Local, evenly(1000, 0..60));
-        assert_eq!(run.long_pauses, trials, "window {window}");
+    assert_eq!(run_with(PATIENCE, (8192, 8192), Broker::Local, evenly(20, 0..10)).longest_delay, Duration::ZERO);
+}
+
+#[test]
+fn patience_lets_no_surge_queue_for_longer_than_one_step() {
+    for (window, offset) in [20, 32, 128, 300].into_iter().flat_map(|it| (0..20).map(move |offset| (it, offset))) {
+        let surge = evenly(8000, 5..6).map(|micros| micros + offset * 11_000);
+        let run = run_with(PATIENCE, (window, 8192), Broker::Local, unevenly(evenly(1000, 0..7).chain(surge)));
+        assert!(run.longest_queue <= 9000 / 50 + 10, "window {window}, {offset}: {}", run.longest_queue);
     }
 }

@@ -50,7 +50,10 @@ impl BrokerOutlet {
                 let pause = delivery.time_for_answers().filter(|_| is_source).unwrap_or(PAUSE_AMID_RESULTS);
                 (send_at, if delivery.is_busy(send_at, queue) { pause } else { Duration::MAX })
             }
-            BrokerOutlet::Bundled(bundles) => (bundles.send(queue, connection, now), Duration::MAX),
+            BrokerOutlet::Bundled(bundles) => {
+                let send_at = bundles.send(queue, connection, now);
+                (send_at, if bundles.batches.in_flight() > 0 { PAUSE_AMID_RESULTS } else { Duration::MAX })
+            }
         }
     }
 
