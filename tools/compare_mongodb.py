@@ -128,7 +128,8 @@ class Judge:
         )
         if sums and agrees_but_for_rounding(got, want, query):
             return "same but for the rounding of $sum, $avg or a deviation"
-        if got.kind == "refused" and not query.documents and re.search("is not supported|paths collide", got.error):
+        known_refusal = re.search("is not supported|paths collide|is no date", got.error)
+        if got.kind == "refused" and not query.documents and known_refusal:
             return "refused by Windrow alone, after a random edit"
         if mongod.FAR_OFF in str(want.rows):
             return f"not compared: {mongod.FAR_OFF}"

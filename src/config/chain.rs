@@ -2,7 +2,11 @@
 
 use super::{error::Fault, setting::Setting, table::Table};
 use crate::{
-    model::{path::Path, spelling::closest, text::Quoted},
+    model::{
+        path::Path,
+        spelling::{closest, did_you_mean},
+        text::Quoted,
+    },
     plan::{Aggregate, Mode, SampleTime, Statistic, own},
 };
 
@@ -32,7 +36,7 @@ pub fn read<'a>(table: &Table<'_>, earlier: &'a [Aggregate]) -> Result<Sources<'
         let name = setting.text()?;
         earlier.iter().find(|other| other.name == name).ok_or_else(|| {
             let likely = closest(name, earlier.iter().map(|other| other.name.as_str()));
-            let likely = likely.map(|name| format!("did you mean {}? ", Quoted(name))).unwrap_or_default();
+            let likely = did_you_mean(likely.map(Quoted));
             let fix = format!("{likely}name an [[aggregate]] that stands earlier in the file");
             setting.fault(&format!("no earlier aggregate is called {}", Quoted(name)), &fix)
         })

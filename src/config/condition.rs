@@ -125,8 +125,8 @@ fn test(
 /// `regex` is its text, or the shell's value.
 fn matching(path: &Path, regex: &Json<'_>, options: Option<&Json<'_>>) -> Result<Expression, String> {
     let part = |key| regex.nested([REGEX, key]);
-    if regex.member(REGEX).is_some() && part("pattern").and(part("options")).is_none() {
-        return Err(format!("{REGEX} needs pattern and options"));
+    if regex.member(REGEX).is_some() && (regex.breadth() > 1 || part("pattern").and(part("options")).is_none()) {
+        return Err(format!("{REGEX} needs pattern and options, and nothing beside it"));
     }
     let own_options = part("options").filter(|options| options.as_str() != Some(""));
     if own_options.and(options).is_some_and(|options| options.as_str() != Some("")) {

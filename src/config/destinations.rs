@@ -8,7 +8,10 @@ use super::{
     table::Table,
 };
 use crate::{
-    model::{spelling::closest, text::Quoted},
+    model::{
+        spelling::{closest, did_you_mean},
+        text::Quoted,
+    },
     plan::Aggregate,
 };
 
@@ -58,8 +61,7 @@ pub fn check(aggregate: &Aggregate, table: &Table<'_>, all: &[Destination], http
         HISTORY => Err(setting.fault("the file has no [history]", "add a line [history]")),
         UPLINK => Err(setting.fault("the file has no [uplink]", "add [uplink], with url = \"mqtt://HOST\"")),
         name => {
-            let likely =
-                closest(name, names()).map(|name| format!("did you mean {}? ", Quoted(name))).unwrap_or_default();
+            let likely = did_you_mean(closest(name, names()).map(Quoted));
             let fix = format!("{likely}add [[http]], with name = {} and url = \"http://HOST/PATH\"", Quoted(name));
             Err(setting.fault("no destination has this name", &fix))
         }

@@ -8,7 +8,11 @@ use super::{
     table::Table,
 };
 use crate::{
-    model::{spelling::closest, text::Quoted, time::SECOND},
+    model::{
+        spelling::{closest, did_you_mean},
+        text::Quoted,
+        time::SECOND,
+    },
     plan::{CounterRules, Field, Gate, Operand, Options, Order, Statistic, WITHOUT_LIMIT},
     statistics::{
         angles::CIRCULAR_AVERAGE,
@@ -127,8 +131,8 @@ fn find_function(entry: Setting<'_>) -> Result<(Setting<'_>, Statistic), Fault> 
         ([], Some(part)) if part.as_table().is_none() => Err(function::unknown(*part, part.key)),
         ([_], Some(part)) => {
             let meant = if ["when", "where", "if", "match"].contains(&part.key) { "while" } else { part.key };
-            let likely = closest(meant, OPTIONS.into_iter()).map(|key| format!("did you mean {key}? "));
-            let fix = format!("{}choose from {}", likely.unwrap_or_default(), OPTIONS.join(", "));
+            let likely = did_you_mean(closest(meant, OPTIONS.into_iter()));
+            let fix = format!("{likely}choose from {}", OPTIONS.join(", "));
             Err(part.fault(&format!("a field has no option {}", Quoted(part.key)), &fix))
         }
         _ => Err(entry.fault("it needs just one function", FIX)),

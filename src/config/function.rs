@@ -2,7 +2,10 @@
 
 use super::{error::Fault, setting::Setting};
 use crate::{
-    model::{spelling::closest, text::Quoted},
+    model::{
+        spelling::{closest, did_you_mean},
+        text::Quoted,
+    },
     plan::Statistic,
     statistics::{self, Takes, ranks::PERCENTILE, total::AVERAGE},
 };
@@ -29,7 +32,7 @@ pub fn unknown(setting: Setting<'_>, word: &str) -> Fault {
     let names = || words().map(|(name, _)| name);
     // By its spelling "mean" is nearest to "median", which is another statistic.
     let meant = if word.eq_ignore_ascii_case("mean") { "average" } else { word.trim_start_matches('$') };
-    let likely = closest(meant, names()).map(|name| format!("did you mean {name}? ")).unwrap_or_default();
+    let likely = did_you_mean(closest(meant, names()));
     let fix = format!("{likely}choose from {}, or p0 to p100", names().collect::<Vec<_>>().join(", "));
     setting.fault(&format!("there is no function {}", Quoted(word)), &fix)
 }

@@ -9,7 +9,7 @@ use toml::{
 };
 
 use super::error::{Fault, Source};
-use crate::model::spelling::closest;
+use crate::model::spelling::{closest, did_you_mean};
 use crate::model::{
     json::Json,
     path::Path,
@@ -176,7 +176,7 @@ impl<'a> Setting<'a> {
         let chosen = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(written)).map(|(_, value)| *value);
         chosen.ok_or_else(|| {
             let all = || words.iter().map(|(word, _)| *word);
-            let likely = closest(written, all()).map(|word| format!("did you mean \"{word}\"? ")).unwrap_or_default();
+            let likely = did_you_mean(closest(written, all()).map(|word| format!("\"{word}\"")));
             self.fault("it is not one of the choices", &format!("{likely}choose from {}", quoted_list(all())))
         })
     }

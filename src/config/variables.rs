@@ -10,7 +10,10 @@ use super::{
     shell,
     table::Table,
 };
-use crate::model::{spelling::closest, text::excerpt};
+use crate::model::{
+    spelling::{closest, did_you_mean},
+    text::excerpt,
+};
 
 const FIX: &str = "write SITE = \"oslo\", or TOKEN = { required = true }";
 const TOPICS_AND_URLS: [&str; 8] =
@@ -167,7 +170,7 @@ impl Variables {
                 // A password may be just that, and no part of it may be shown.
                 let shown = if key == "password" { "NAME" } else { name };
                 let likely = closest(name, self.declared.iter().map(|it| it.name.as_str()));
-                let likely = likely.map(|own| format!("did you mean ${{{own}}}? ")).unwrap_or_default();
+                let likely = did_you_mean(likely.map(|own| format!("${{{own}}}")));
                 let fix = format!(
                     "{likely}declare it under [variables], as {shown} = \"…\" or {shown} = {{ required = true }}"
                 );

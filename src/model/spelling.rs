@@ -8,6 +8,11 @@ pub fn closest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Opt
     best(word, candidates).filter(|(likeness, _)| *likeness > 0.8).map(|(_, candidate)| candidate)
 }
 
+/// To go before the rest of a fix.
+pub fn did_you_mean(likely: Option<impl std::fmt::Display>) -> String {
+    likely.map(|likely| format!("did you mean {likely}? ")).unwrap_or_default()
+}
+
 /// The candidate that is most like `word`, however little.
 pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
     best(word, candidates).map(|(_, candidate)| candidate)

@@ -6,7 +6,7 @@ use super::tokens::Slip;
 use crate::{
     expr::tree::{Expression, Function, Operator, Pattern},
     model::{
-        spelling::closest,
+        spelling::{closest, did_you_mean},
         text::{Quoted, counted},
         time_text,
     },
@@ -109,7 +109,7 @@ fn unknown(name: &str, at: usize) -> Slip {
             "take the statistic in calculate, and use its name in derive_result; ".into()
         }
         _ if name.eq_ignore_ascii_case("log") => "did you mean ln or log10? ".into(),
-        likely => likely.map(|name| format!("did you mean {name}? ")).unwrap_or_default(),
+        likely => did_you_mean(likely),
     };
     let fix = format!("{advice}the functions are {}", names().collect::<Vec<_>>().join(", "));
     Slip::new(at, format!("there is no function {}", Quoted(name)), fix)
