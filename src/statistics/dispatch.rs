@@ -46,6 +46,14 @@ macro_rules! accumulators {
                 match self { $(Self::$kind(_) => $module::$kind::GROWTH),* }
             }
 
+            /// Becomes like `other`, in the box that it has. A derived `clone_from` would make a new one.
+            pub fn copy(&mut self, other: &Self) {
+                match (self, other) {
+                    $((Self::$kind(state), Self::$kind(other)) => state.clone_from(other),)*
+                    (own, other) => *own = other.clone(),
+                }
+            }
+
             pub fn add(&mut self, entry: Entry<'_>, rules: &Rules) {
                 match self { $(Self::$kind(state) => state.add(entry, rules)),* }
             }

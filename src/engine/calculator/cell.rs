@@ -80,7 +80,15 @@ impl Part {
 impl Cell {
     /// Becomes like `other`, in the memory that it has.
     pub fn copy(&mut self, other: &Cell) {
-        if self.0.len() == other.0.len() { self.0.clone_from_slice(&other.0) } else { *self = other.clone() }
+        if self.0.len() != other.0.len() {
+            return *self = other.clone();
+        }
+        for parts in self.0.iter_mut().zip(other.0.iter()) {
+            match parts {
+                (Part::Whole(own), Part::Whole(other)) => own.copy(other),
+                (own, other) => *own = other.clone(),
+            }
+        }
     }
 
     /// What it has charged to the budget.

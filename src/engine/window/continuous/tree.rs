@@ -149,11 +149,22 @@ impl Tree {
     pub fn summary(&mut self, calculator: &Calculator) -> Cell {
         // Lists in every branch would take the members' memory many times over.
         if !calculator.gathers() && self.len() > TWIG {
+            std::hint::black_box(self.fetch());
             return self.summed(calculator).clone();
         }
         let (mut cell, mut unlimited) = (calculator.empty().clone(), Budget::new(u64::MAX));
         self.each(&mut |member| calculator.add(&mut cell, &member.inputs, &mut unlimited));
         cell
+    }
+
+    /// Reads a little of all that `summed` is about to need. Here the cache misses overlap, and there they would not.
+    fn fetch(&self) -> u64 {
+        let below = match &self.shape {
+            _ if self.is_summed => 0,
+            Shape::Twig(members) => members.iter().flat_map(|it| &it.inputs).filter_map(Input::get).count() as u64,
+            Shape::Fork { halves, .. } => halves[0].fetch() + halves[1].fetch(),
+        };
+        below + self.summary.gathered()
     }
 
     fn summed(&mut self, calculator: &Calculator) -> &Cell {

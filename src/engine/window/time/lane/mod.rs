@@ -44,8 +44,8 @@ use crate::{
     snapshot::{self, Stored},
 };
 
-/// Packing takes time, so it is for the groups after so many. Tests have few.
-const UNPACKED_GROUPS: usize = if cfg!(test) { 1 } else { 4096 };
+/// Packing takes time, so it is for the groups after so many. Tests have few. `test` is also set for benchmarks.
+const UNPACKED_GROUPS: usize = if cfg!(all(test, debug_assertions)) { 1 } else { 4096 };
 
 pub struct Lane {
     pub calendar: Calendar,
