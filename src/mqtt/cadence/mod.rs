@@ -27,6 +27,8 @@ const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
 /// How much of the window, or of the buffer, a pause is meant to fill.
 const SHARE: f64 = 0.75;
+/// An even stream can fill all of the window but [`CHANCE_SHORTFALL`]. Each read that left room adds this to its share.
+const SHARE_STEP: f64 = 0.003;
 /// A pause is one more wake-up, so it must save some.
 const FEWEST_MESSAGES: f64 = 2.0;
 /// Nagle's algorithm gathers for one round trip anyway.
@@ -65,6 +67,7 @@ pub struct Cadence {
     most_unread: u64,
     /// The window is no larger than this.
     largest_window: u32,
+    window_share: f64,
     buffer_bytes: u32,
     /// `None` for a broker on this machine.
     round_trip: Option<Duration>,
@@ -93,6 +96,7 @@ impl Cadence {
             patience: Duration::ZERO,
             most_unread: 0,
             largest_window,
+            window_share: SHARE,
             buffer_bytes,
             round_trip,
             largest_batch: 0,
@@ -123,6 +127,8 @@ impl Cadence {
             self.cautious_until = at + CAUTION;
         }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
+        let grown = (self.window_share + SHARE_STEP).min(1.0 - CHANCE_SHORTFALL);
+        self.window_share = if may_have_held_up { SHARE } else { grown };
         self.last_read = at;
         self.measured.messages += batch.messages;
         self.measured.to_acknowledge += batch.to_acknowledge;
@@ -173,7 +179,7 @@ impl Cadence {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
             if gathered >= FEWEST_MESSAGES && time >= shortest { time } else { Duration::ZERO }
         };
-        let wanted = self.time_to_gather(SHARE * f64::from(self.largest_window), elapsed);
+        let wanted = self.time_to_gather(self.places_to_fill(known_window), elapsed);
         let share = self.round_trip.map_or(CAUTIOUS_SHARE, |_| REMOTE_SHARE);
         let safe = self.time_to_gather(share * f64::from(known_window), elapsed).min(wanted);
         self.interval = match self.round_trip {
@@ -188,6 +194,19 @@ impl Cadence {
                 wanted
             }
         };
+    }
+
+    fn places_to_fill(&self, known_window: u32) -> f64 {
+        let window = f64::from(self.largest_window);
+        // A short pause varies too much to aim closely.
+        if self.round_trip.is_some() || self.spacing.mul_f64(window) < LONGEST_PAUSE / 2 {
+            SHARE * window
+        } else if known_window + 1 < self.largest_window {
+            // Until a larger read has come, each usual one would look full.
+            window - 1.0
+        } else {
+            self.window_share * window
+        }
     }
 
     fn time_to_gather(&self, places: f64, elapsed: Duration) -> Duration {

@@ -89,6 +89,12 @@ fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
 }
 
 #[test]
+fn an_even_stream_fills_more_of_a_small_window() {
+    let run = run(20, 20, Broker::Local, unevenly(evenly(1000, 0..20)));
+    assert!(run.reads * 16 <= 20_000 && run.starved == 0, "{} reads, {} starved", run.reads, run.starved);
+}
+
+#[test]
 fn messages_that_miss_a_read_do_not_wait_for_a_second_whole_pause() {
     let rates = [200, 500, 800, 1000, 3000, 10_000];
     for (window, rate) in [20, 8192].into_iter().flat_map(|window| rates.map(|rate| (window, rate))) {
