@@ -84,7 +84,7 @@ cargo_for() (
     install_zig
     # Cargo.toml leaves out a slow dev-dependency for this.
     export RUSTFLAGS='--cfg packaging'
-    # A panic aborts, and a stripped binary has no names for a backtrace, so these would be 0.8 MB for nothing.
+    # A panic aborts, and a stripped binary has no names for a backtrace, so these are of no use.
     [[ $command == test ]] || RUSTFLAGS+=' -C force-unwind-tables=no'
     if ! has_standard_library "$triple"; then
         toolchain=$(toolchain_with_source) || exit
