@@ -76,8 +76,10 @@ fn each_episode_is_raised_once_and_cleared_once(protocol: &str) {
     let comparable = |results: Vec<(String, Value)>| {
         let mut by_topic: HashMap<String, Vec<Value>> = HashMap::new();
         for (topic, mut result) in results {
+            // A kill may leave a doubt, which marks results whose figures are right.
+            result.as_object_mut().unwrap().remove("partial");
             // By arrival, the times of a backlog are those of its delivery.
-            for key in ["start", "timestamp", "seconds", "partial"].iter().filter(|_| !topic.contains("timed")) {
+            for key in ["start", "timestamp", "seconds"].iter().filter(|_| !topic.contains("timed")) {
                 result.as_object_mut().unwrap().remove(*key);
             }
             by_topic.entry(topic).or_default().push(result);
