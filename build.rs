@@ -1,13 +1,8 @@
-//! Has the linker put together the code that each wake-up runs, and that of each feature that a plain config leaves
-//! unused.
-//!
-//! After a pause, each page of code costs a walk of the page tables. And Linux maps a binary in runs of 64 KiB or more,
-//! so code that never runs takes memory wherever it lies among code that does.
+//! Has the linker put together the code of each feature that a plain config leaves unused. Linux maps a binary in runs of
+//! 64 KiB or more, so code that never runs takes memory wherever it lies among code that does.
 
 use std::{env, fs, path::Path};
 
-/// From `tools/benchmark/hot_functions.py`. A name that no longer exists does no harm.
-const HOT: &str = include_str!("src/hot_functions.txt");
 /// Parts of symbols that every run needs, although they may name one of the paths below.
 const USUAL: &str = "drop_in_place raw_vec 3fmt7Display 4fips 4http3uri toml..de json..parse MapAccess StringVisitor";
 /// Paths of crates and modules. A function goes with the first that its symbol names.
@@ -40,14 +35,17 @@ fn main() {
         let own: String = path.split("::").map(|name| format!("{}{name}", name.len())).collect();
         format!("*(.text.*_ZN{own}* .text.*${}* .text.*_R*[a-z_]{own}*)\n", path.replace("::", ".."))
     };
-    let hot = HOT.lines().map(|symbol| format!("*(.text.{symbol})\n"));
-    let usual: String = hot.chain(USUAL.split_whitespace().map(|part| format!("*(.text.*{part}*)\n"))).collect();
+    let usual: String = USUAL.split_whitespace().map(|part| format!("*(.text.*{part}*)\n")).collect();
     let occasional: String = OCCASIONAL.split_whitespace().map(rule).chain([RING.into()]).collect();
     // Before the other code, it adjoins the tables for unwinding, which are not read either.
-    let layout = format!(
+    let mut layout = format!(
         "SECTIONS {{ .text.usual : {{\n{usual}}} }} INSERT AFTER .text;\n\
          SECTIONS {{ .text.occasional : {{\n{occasional} }} }} INSERT BEFORE .text;\n"
     );
+    // A panic aborts, and a stripped binary has no names for a backtrace. Other builds keep these for a debugger.
+    if env::var_os("CARGO_CFG_PACKAGING").is_some() {
+        layout += "SECTIONS { /DISCARD/ : { *(.eh_frame) } } INSERT AFTER .text;\n";
+    }
     let script = Path::new(&variable("OUT_DIR")).join("layout.ld");
     fs::write(&script, layout).expect("cargo has made the folder");
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());

@@ -82,10 +82,8 @@ cargo_for() (
     local triple=${triples[$1]} command=$2 flags=(--locked) toolchain
     shift 2
     install_zig
-    # Cargo.toml leaves out a slow dev-dependency for this.
+    # For this, Cargo.toml leaves out a slow dev-dependency, and build.rs the tables for unwinding.
     export RUSTFLAGS='--cfg packaging'
-    # A panic aborts, and a stripped binary has no names for a backtrace, so these are of no use.
-    [[ $command == test ]] || RUSTFLAGS+=' -C force-unwind-tables=no'
     if ! has_standard_library "$triple"; then
         toolchain=$(toolchain_with_source) || exit
         export PATH=$toolchain/bin:$PATH RUSTC_BOOTSTRAP=1
