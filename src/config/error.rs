@@ -88,6 +88,10 @@ impl Fault {
                 "retype the line: it holds a no-break space"
             }
             _ if line.contains('\0') => "save the file as UTF-8, not as UTF-16",
+            _ if line.contains('\r') => "save the file with LF or CRLF line ends, not with CR alone",
+            _ if line.starts_with("```") => {
+                "leave out the lines of backticks, which belong to the page that it was copied from"
+            }
             _ if error.message().contains("duplicate") && line.starts_with('[') => {
                 "write each table once; only [[aggregate]] and [[http]], in double brackets, may be repeated"
             }

@@ -58,6 +58,8 @@ fn each_slip_gets_its_own_advice() {
         ("[[aggregate]]\nsample_mode = 'cont'", "did you mean \"count\"?"),
         ("[[aggregate]]\nsample_interval = 30s", "text in quotes"),
         ("[[aggregate]]\nsample_interval = “30s”", "straight quotes"),
+        ("[[aggregate]]\rname = 'a'\r", "not with CR alone"),
+        ("```toml\n[[aggregate]]\n```", "lines of backticks"),
         ("[[aggregate]]\nforget_after = '5M'", "minutes or months"),
         ("[[aggregate]]\ntimezone = 'Europe/Stokholm'", "did you mean \"Europe/Stockholm\"?"),
         ("[[aggregate]]\ntimezone = 'UTC+2'", "an offset such as"),

@@ -32,6 +32,9 @@ pub fn parse(line: Payload<'_>) -> Result<Captured, Rejection> {
     };
     let fault = |problem: &str| Reason::Unreadable.because(format!("not a line from `mosquitto_sub -F %j`: {problem}"));
     let line = str::from_utf8(line).map_err(|_| fault("it is not UTF-8, and may be UTF-16 or ANSI"))?;
+    if line.starts_with('[') {
+        return Err(fault("it begins a JSON array, which jq -c '.[]' turns into such lines"));
+    }
     let entry = Json::parse(line).map_err(|_| fault("it is not JSON"))?;
     let text = |key| entry.member(key).and_then(Json::as_str);
     entry.member("tst").ok_or_else(|| fault("it has no tst; for bare payloads, leave out --capture"))?;
@@ -61,4 +64,16 @@ pub fn write(out: &mut impl Write, result: Publication<'_>) -> io::Result<()> {
     write!(out, "{{\"topic\":{},\"retain\":{},\"payload\":", Json::text(result.topic), result.retain)?;
     out.write_all(result.payload)?;
     out.write_all(b"}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_capture_that_is_a_json_array_is_named_as_one() {
+        for line in [&b"["[..], br#"[{"tst":"2026-03-10T08:00:00Z","topic":"a"}]"#] {
+            assert!(parse(Payload::Bytes(line)).is_err_and(|rejection| rejection.detail.contains("JSON array")));
+        }
+    }
 }
