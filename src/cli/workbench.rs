@@ -10,14 +10,14 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Failure, explain};
+use super::{Failure, explain, replay::feed::Feed};
 use crate::{
     config::{Config, ConfigError},
-    engine::{Engine, Sink},
+    engine::Sink,
     model::{
-        message::{Finding, Input, Kind, Message},
+        message::{Finding, Kind, Message},
         outcome::{Outcome, Reason},
-        time::{Now, Timestamp},
+        time::Timestamp,
     },
     service::resident_bytes,
     web::traffic,
@@ -62,13 +62,13 @@ fn describe(ConfigError { line, problem, fix, .. }: &ConfigError) -> Value {
 
 fn run<'m>(mut config: Config, messages: impl Iterator<Item = (Timestamp, Message<'m>)>) -> Value {
     config.plan.max_memory_bytes = config.plan.max_memory_bytes.min(MAX_STATE_BYTES);
-    let (mut engine, mut found, mut count, mut clock) =
-        (Engine::for_replay(&config.plan, 0), Findings::default(), 0, 0);
+    let (mut feed, mut found) = (Feed::new(&config, 0), Findings::default());
+    let mut count = 0;
     for (time, message) in messages {
-        (count, clock) = (count + 1, time.max(clock));
-        engine.handle(Now::steady(clock), Input::Message(message), &mut found);
+        count += 1;
+        feed.take_at(time, message, &mut found);
     }
-    engine.finish(&mut found);
+    feed.engine.finish(&mut found);
     let explanation = config
         .plan
         .aggregates

@@ -80,7 +80,7 @@ use self::{
     table::Table,
 };
 use crate::{
-    model::{template::DEFAULT_NAME, time::Zone},
+    model::{message::Kind, template::DEFAULT_NAME, time::Zone},
     plan::{Aggregate, Plan},
 };
 
@@ -172,6 +172,15 @@ impl Config {
     pub fn sends_to(&self, name: &str) -> bool {
         let destination = self.destinations.iter().find(|destination| destination.name == name);
         destination.is_some_and(|it| self.plan.aggregates.iter().any(|aggregate| it.takes(aggregate)))
+    }
+
+    /// Whether `destination` gets what `aggregate` publishes of this kind.
+    pub fn sends(&self, aggregate: &Aggregate, kind: Kind, destination: &Destination) -> bool {
+        match kind {
+            Kind::Result => destination.takes(aggregate),
+            Kind::Progress => destination.is_broker && destination.takes(aggregate),
+            Kind::Announcement => self.announced_on() == Some(&destination.name),
+        }
     }
 
     /// The name of the broker that would get Home Assistant's announcements.

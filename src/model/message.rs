@@ -88,6 +88,10 @@ pub enum Kind {
     Announcement,
 }
 
+impl Kind {
+    pub const ALL: [Kind; 3] = [Kind::Result, Kind::Progress, Kind::Announcement];
+}
+
 impl Finding<'_> {
     /// For a broker, with the payload written into `room`.
     pub fn render<'r>(&'r self, room: &'r mut Vec<u8>) -> Publication<'r> {

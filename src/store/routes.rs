@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 
 use super::place::PlaceId;
 use crate::{
-    config::{Config, Destination},
+    config::Config,
     model::{form::Form, message::Kind},
 };
 
@@ -49,18 +49,12 @@ impl Routes {
     pub fn follow(&mut self, config: &Config, places: &[PlaceId], waiting: std::ops::Range<u64>) {
         self.all.retain(|_, route| *route.until.get_or_insert(waiting.end) > waiting.start);
         self.present.clear();
-        let announced_on = config.announced_on();
         for aggregate in &config.plan.aggregates {
-            let mut route = |is_taker: &dyn Fn(&Destination) -> bool| {
-                let takers = config.destinations.iter().zip(places).filter(|(destination, _)| is_taker(destination));
+            let routes = Kind::ALL.map(|kind| {
+                let takers = config.destinations.iter().zip(places).filter(|(it, _)| config.sends(aggregate, kind, it));
                 let form = takers.clone().any(|(it, _)| !it.is_broker).then(|| Arc::new(aggregate.form()));
                 self.add(Route { to: takers.map(|(_, place)| *place).collect(), form, until: None })
-            };
-            let routes = [
-                route(&|it| it.takes(aggregate)),
-                route(&|it| it.is_broker && it.takes(aggregate)),
-                route(&|it| announced_on == Some(&it.name)),
-            ];
+            });
             self.present.insert(aggregate.name.clone(), routes);
         }
     }

@@ -35,9 +35,17 @@ impl<'a> Feed<'a> {
     }
 
     pub fn take(&mut self, Captured { time, topic, retained, payload }: &Captured, sink: &mut dyn Sink) {
-        if !self.monitoring.is_own_topic(topic) {
-            let time = *self.clock.insert(self.clock.map_or(*time, |clock| clock.max(*time)));
-            let message = Message { retained: *retained, ..Message::live(Some(topic), Payload::Bytes(payload)) };
+        self.take_at(
+            *time,
+            Message { retained: *retained, ..Message::live(Some(topic), Payload::Bytes(payload)) },
+            sink,
+        );
+    }
+
+    /// Its clock never goes back.
+    pub fn take_at(&mut self, time: Timestamp, message: Message<'_>, sink: &mut dyn Sink) {
+        if !message.topic.is_some_and(|topic| self.monitoring.is_own_topic(topic)) {
+            let time = *self.clock.insert(self.clock.map_or(time, |clock| clock.max(time)));
             self.engine.handle(Now::steady(time), Input::Message(message), sink);
         }
     }

@@ -15,11 +15,15 @@ use crate::{
 };
 
 pub struct View {
-    /// The aggregates whose results it gets. `None` is all.
-    forms: Option<BTreeMap<String, Arc<Form>>>,
-    kinds: Vec<Kind>,
+    /// By aggregate. `None` is all but announcements.
+    taken: Option<BTreeMap<String, Taken>>,
     /// `None` for a broker that gets each by itself.
     packing: Option<Packing>,
+}
+
+struct Taken {
+    kinds: Vec<Kind>,
+    form: Arc<Form>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,29 +35,24 @@ enum Packing {
 impl View {
     pub fn of(config: &Config, name: Option<&str>) -> Result<Self, String> {
         let Some(name) = name else {
-            return Ok(View { forms: None, kinds: vec![Kind::Result, Kind::Progress], packing: None });
+            return Ok(View { taken: None, packing: None });
         };
         let destination = config.destinations.iter().find(|it| it.name == name).ok_or_else(|| {
             let names = quoted_list(config.destinations.iter().map(|it| &it.name));
             format!("--to: the config has no destination {}\n  fix: choose from {names}", Quoted(name))
         })?;
-        let taken = config.plan.aggregates.iter().filter(|aggregate| destination.takes(aggregate));
-        let kinds = [(Kind::Result, true), (Kind::Progress, destination.is_broker), (Kind::Announcement, true)];
+        let taken = config.plan.aggregates.iter().map(|aggregate| {
+            let kinds = Kind::ALL.into_iter().filter(|&kind| config.sends(aggregate, kind, destination));
+            (aggregate.name.clone(), Taken { kinds: kinds.collect(), form: Arc::new(aggregate.form()) })
+        });
         let bundling = config.uplink.as_ref().and_then(|uplink| uplink.bundling.as_ref()).filter(|_| name == UPLINK);
         let body = config.https.iter().find(|http| http.name == name).map(|http| Packing::Body(http.format));
-        let is_taken = |&(kind, is_taken): &(_, bool)| {
-            is_taken && (kind != Kind::Announcement || config.announced_on() == Some(name))
-        };
-        Ok(View {
-            forms: Some(taken.map(|aggregate| (aggregate.name.clone(), Arc::new(aggregate.form()))).collect()),
-            kinds: kinds.into_iter().filter(is_taken).map(|(kind, _)| kind).collect(),
-            packing: body.or(bundling.map(|_| Packing::Bundle)),
-        })
+        Ok(View { taken: Some(taken.collect()), packing: body.or(bundling.map(|_| Packing::Bundle)) })
     }
 
     pub fn takes(&self, result: Finding<'_>) -> bool {
-        self.kinds.contains(&result.kind)
-            && self.forms.as_ref().is_none_or(|forms| forms.contains_key(result.aggregate))
+        let Some(taken) = &self.taken else { return result.kind != Kind::Announcement };
+        taken.get(result.aggregate).is_some_and(|it| it.kinds.contains(&result.kind))
     }
 
     /// The result as a batch of its own, in whole lines. `None` if it goes as it is.
@@ -65,7 +64,7 @@ impl View {
             payload: result.render(&mut Vec::new()).payload.into(),
             whole: result.whole.map(Json::to_string).unwrap_or_default().into(),
             time: result.time,
-            form: self.forms.as_ref()?.get(result.aggregate).cloned(),
+            form: self.taken.as_ref()?.get(result.aggregate).map(|it| it.form.clone()),
         }];
         let mut batch =
             if let Packing::Body(format) = packing { post::body(format, &item) } else { post::bundle(&item) };
