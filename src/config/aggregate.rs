@@ -1,5 +1,7 @@
 //! `[[aggregate]]`: puts the parts together, and refuses those that do not go together.
 
+use std::sync::Arc;
+
 use super::{
     calculation, chain, condition, episode,
     error::Fault,
@@ -91,7 +93,7 @@ pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggr
         filter: table.read("match", condition::read)?,
         forget_after: forget_after.or(usual_silence(&mode, &calculation)),
         route,
-        reading,
+        reading: Arc::new(reading),
         mode,
         pipeline,
         calculation,
@@ -101,7 +103,7 @@ pub fn read(table: &Table<'_>, zone: Zone, earlier: &[Aggregate]) -> Result<Aggr
     let named = aggregate.message_paths();
     let by_formula = |(setting, path): &(&str, Path)| READ_TEXTS.contains(setting) && path.as_str() == "value";
     let (has_episodes, is_silence) = (aggregate.episodes().is_some(), aggregate.watches_silence());
-    let Reading { format, decoding, derive, pivot, carry, .. } = &mut aggregate.reading;
+    let Reading { format, decoding, derive, pivot, carry, .. } = Arc::make_mut(&mut aggregate.reading);
     decoding.reads_sum = *format == Format::Senml && named.has("sum");
     // Only with a setting that takes texts, since to any other a phrase is no reading.
     let takes_texts = !derive.is_empty() || !carry.is_empty() || aggregate.calculation.gates().next().is_some();

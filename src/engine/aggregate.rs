@@ -1,6 +1,6 @@
 //! One `[[aggregate]]` at work: its plan, and the state that goes with it.
 
-use std::{cell::OnceCell, io};
+use std::{cell::OnceCell, io, rc::Rc};
 
 use super::{
     budget::Budget,
@@ -8,7 +8,7 @@ use super::{
     context::{Context, Downstream, Passed},
     echoes::Echoes,
     intake::{
-        Carried, Intake, Scratch,
+        Carried, Intake, Notes, Scratch,
         decode::{
             Decoder, Document,
             sparkplug::{Births, Report},
@@ -55,10 +55,10 @@ pub struct Aggregate {
     /// The position in the plan.
     index: usize,
     producer: u64,
-    calculator: Calculator,
+    calculator: Rc<Calculator>,
     births: Births,
     carried: Option<Carried>,
-    scratch: Scratch,
+    notes: Notes,
     unseen_in_results: Unseen,
 }
 
@@ -71,11 +71,11 @@ pub struct Outlets<'a> {
 
 impl Aggregate {
     pub fn new(index: usize, plan: plan::Aggregate, producer: u64) -> Self {
-        let calculator = Calculator::of(&plan, &[]);
+        let calculator = Rc::new(Calculator::of(&plan, &[]));
         Aggregate {
             collector: Collector::new(&plan, &calculator),
             carried: Carried::of(&plan),
-            scratch: Scratch::new(&plan),
+            notes: Notes::new(&plan),
             outgoing: Outgoing::new(&plan),
             unseen_in_results: Unseen::new("result", plan.result_paths()),
             plan,
@@ -93,6 +93,7 @@ impl Aggregate {
         message: Message<'_>,
         decoder: &Decoder<'_>,
         gateway_time: Timestamp,
+        scratch: &mut Scratch,
         outlets: Outlets<'_>,
     ) {
         self.received += 1;
@@ -100,8 +101,8 @@ impl Aggregate {
         let repaired = OnceCell::new();
         let unpacked = self.plan.reading.decoding.is_gzipped.then(|| decoder.unpacked(&repaired));
         match &unpacked {
-            Some(unpacked) => self.take_payload(message, unpacked.as_ref(), gateway_time, outlets),
-            None => self.take_payload(message, Ok(decoder), gateway_time, outlets),
+            Some(unpacked) => self.take_payload(message, unpacked.as_ref(), gateway_time, scratch, outlets),
+            None => self.take_payload(message, Ok(decoder), gateway_time, scratch, outlets),
         }
     }
 
@@ -110,6 +111,7 @@ impl Aggregate {
         message: Message<'_>,
         decoder: Result<&Decoder<'_>, &Outcome>,
         gateway_time: Timestamp,
+        scratch: &mut Scratch,
         mut outlets: Outlets<'_>,
     ) {
         let Outlets { budget, sink, .. } = &mut outlets;
@@ -135,7 +137,7 @@ impl Aggregate {
                 return;
             }
         }
-        let (intake, births) = self.intake(message, gateway_time, outlets);
+        let (intake, births) = self.intake(message, gateway_time, scratch, outlets);
         let (plan, reading) = (intake.context.plan, &intake.context.plan.reading);
         let has_rounded = decoder.is_ok_and(|decoder| decoder.rounds_integers(plan));
         let mut intake = Intake { is_old_news, has_rounded, ..intake };
@@ -151,8 +153,9 @@ impl Aggregate {
     /// Takes a result of one of its sources.
     pub fn handle_result(&mut self, passed: Passed<'_>, outlets: Outlets<'_>) {
         self.received += u64::from(passed.body.is_some());
-        let message = Message::live(None, Payload::Bytes(&[]));
-        let mut intake = Intake { passed: Some(passed), ..self.intake(message, passed.time, outlets).0 };
+        // The engine's scratch space may be in use by the source.
+        let (message, scratch) = (Message::live(None, Payload::Bytes(&[])), &mut Scratch::default());
+        let mut intake = Intake { passed: Some(passed), ..self.intake(message, passed.time, scratch, outlets).0 };
         if let (true, Collector::Time(windows)) = (passed.is_revision, &mut *intake.collector)
             && let Err(rejection) = windows.retract(passed.time, passed.origin, &mut intake.context)
         {
@@ -169,9 +172,10 @@ impl Aggregate {
         &'a mut self,
         message: Message<'a>,
         gateway_time: Timestamp,
+        scratch: &'a mut Scratch,
         Outlets { downstream, budget, sink }: Outlets<'o>,
     ) -> (Intake<'a>, &'a Births) {
-        let Aggregate { plan, collector, calculator, births, carried, scratch, echoes, unseen_in_results, .. } = self;
+        let Aggregate { plan, collector, calculator, births, carried, notes, echoes, unseen_in_results, .. } = self;
         let (index, producer) = (self.index, self.producer);
         let outgoing = &mut self.outgoing;
         let context = Context {
@@ -193,6 +197,7 @@ impl Aggregate {
             gateway_time,
             carried,
             collector,
+            notes,
             scratch,
             context,
             expansion_bytes,
@@ -227,13 +232,14 @@ impl Aggregate {
                 }
                 _ => None,
             },
-            unseen: self.scratch.unseen.paths().chain(self.unseen_in_results.paths()).collect(),
+            unseen: self.notes.unseen.paths().chain(self.unseen_in_results.paths()).collect(),
         }
     }
 
     /// Runs `work` on the collector, which may publish.
     pub fn drive(&mut self, outlets: Outlets<'_>, work: impl FnOnce(&mut Collector, &mut Context<'_>)) {
-        let (mut intake, _) = self.intake(Message::live(None, Payload::Bytes(&[])), 0, outlets);
+        let scratch = &mut Scratch::default();
+        let (mut intake, _) = self.intake(Message::live(None, Payload::Bytes(&[])), 0, scratch, outlets);
         work(intake.collector, &mut intake.context);
     }
 
@@ -262,14 +268,14 @@ impl Aggregate {
             carried.succeed(old, edit);
         }
         if edit.old == edit.new {
-            std::mem::swap(&mut self.scratch, &mut old.scratch);
+            std::mem::swap(&mut self.notes, &mut old.notes);
             std::mem::swap(&mut self.unseen_in_results, &mut old.unseen_in_results);
         }
         let layout = old.calculator.layout();
         // Fields that began at different times keep their accumulators apart, until those agree.
         let keeps_cells = edit.cut_by.is_none() && !self.plan.is_continuous();
         if keeps_cells && (edit.old != edit.new || !old.calculator.fits_into(&self.calculator, old.collector.cells())) {
-            self.calculator = Calculator::of(&self.plan, &Carry::origins(edit, &layout));
+            self.calculator = Rc::new(Calculator::of(&self.plan, &Carry::origins(edit, &layout)));
         }
         let carry = Carry::new(edit, &layout, &self.calculator, time).expect("a calculator's own layout is sound");
         if edit.old == edit.new && carry.changes_nothing() {
@@ -278,6 +284,12 @@ impl Aggregate {
         self.collector = Collector::new(&self.plan, &self.calculator);
         self.collector.run_to(time);
         self.collector.succeed(&mut old.collector, edit, &carry, time);
+    }
+
+    /// Has aggregates that read or calculate alike share those rules, which then stay in the cache however many there are.
+    pub fn share_rules(all: &mut [Aggregate]) {
+        share_equals(all.iter_mut().map(|it| &mut it.plan.reading));
+        share_equals(all.iter_mut().map(|it| &mut it.calculator));
     }
 
     /// All that it has charged to the budget.
@@ -303,7 +315,7 @@ impl Aggregate {
     pub fn load(index: usize, plan: plan::Aggregate, producer: u64, loader: &mut dyn Loader) -> io::Result<Self> {
         let Outline { layout, births, echoes } = loader.take()?;
         let edit = Edit::none(&plan);
-        let calculator = Calculator::of(&plan, &Carry::origins(&edit, &layout));
+        let calculator = Rc::new(Calculator::of(&plan, &Carry::origins(&edit, &layout)));
         let (mut collector, mut carried) = (Collector::new(&plan, &calculator), Carried::of(&plan));
         let carry = Carry::new(&edit, &layout, &calculator, 0)?;
         collector.load(loader, &carry)?;
@@ -320,5 +332,15 @@ impl Aggregate {
             outgoing,
             ..Aggregate::new(index, plan, producer)
         })
+    }
+}
+
+fn share_equals<'a, Pointer: Clone + PartialEq + 'a>(all: impl Iterator<Item = &'a mut Pointer>) {
+    let mut distinct: Vec<&Pointer> = Vec::new();
+    for pointer in all {
+        match distinct.iter().find(|earlier| **earlier == pointer) {
+            Some(earlier) => pointer.clone_from(earlier),
+            None => distinct.push(pointer),
+        }
     }
 }

@@ -43,6 +43,7 @@ impl Engine {
             }
             next.budget.charge(aggregate.weight());
         }
+        super::Aggregate::share_rules(&mut next.aggregates);
         *self = next;
         // A smaller `sample_count` or a shorter `grace` may have made something due.
         self.run_all_to(time, sink);

@@ -37,13 +37,14 @@ use self::{
     budget::Budget,
     chains::Chains,
     clock::{Clock, Tick},
-    intake::decode::Decoder,
+    intake::{Scratch, decode::Decoder},
     router::{Router, Takers},
     window::{Closing, Collector, Event},
 };
 pub use self::{aggregate::Overview, intake::decode::read_payload, result::looks_like_result, sink::Sink};
 use crate::{
     model::{
+        cache,
         message::{Finding, Input, Message, Payload},
         outcome::Outcome,
         time::{Millis, Now, Timestamp},
@@ -57,6 +58,9 @@ pub struct Engine {
     aggregates: Vec<Aggregate>,
     router: Router,
     chains: Chains,
+    scratch: Scratch,
+    /// It is still in the cache.
+    latest_taker: usize,
     /// When each aggregate needs a timeout, and when it needs to know the time, which may be sooner.
     deadlines: Agenda,
     reviews: Agenda,
@@ -79,6 +83,8 @@ impl Engine {
             aggregates: aggregates.map(|(index, plan)| Aggregate::new(index, plan, producer)).collect(),
             router: Router::new(plan),
             chains: Chains::new(plan),
+            scratch: Scratch::default(),
+            latest_taker: 0,
             deadlines: agenda(),
             reviews: agenda(),
             closing: agenda(),
@@ -100,7 +106,7 @@ impl Engine {
 
     pub fn handle(&mut self, now: Now, input: Input<'_>, sink: &mut dyn Sink) {
         let had_begun = self.clock.has_begun();
-        let Tick { step, downtime } = self.clock.advance(now, input == Input::Started);
+        let Tick { step, downtime } = self.clock.advance(now, matches!(input, Input::Started));
         if let Some((from, to)) = step {
             self.run_all_to(from, sink);
             self.tell_all(Event::Step { from, to, cuts: self.steps_cut_windows }, sink);
@@ -158,7 +164,7 @@ impl Engine {
     }
 
     /// `message` without what no aggregate would read, or `None` if none takes it. Both have the same effect.
-    pub fn needed_part<'a>(&self, message: Message<'a>) -> Option<Message<'a>> {
+    pub fn needed_part<'a>(&mut self, message: Message<'a>) -> Option<Message<'a>> {
         let takers = Some(self.router.takers(message.topic)).filter(|takers| !takers.is_empty())?;
         let reads_retained = |&index: &usize| self.aggregates[index].plan.reads_retained();
         let payload = match message.payload {
@@ -242,17 +248,22 @@ impl Engine {
             due.iter().for_each(|&index| self.aggregates[index].collector.run_to(time));
             self.close_due(&due, sink);
         }
-        let (mut takers, repaired) = (self.router.takers(message.topic), OnceCell::new());
-        let decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
+        let (mut takers, repaired) = (Takers::from_slice(self.router.takers(message.topic)), OnceCell::new());
+        let mut decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
         for &index in &takers {
+            if std::mem::replace(&mut self.latest_taker, index) != index {
+                cache::prefetch(&self.aggregates[index]);
+                cache::prefetch(&*self.aggregates[index].collector);
+            }
             self.chains.work(
                 &mut self.aggregates[index..],
                 (index, Some(time)),
                 &mut self.budget,
                 sink,
-                |it, outlets| it.handle_message(message, &decoder, time, outlets),
+                |it, outlets| it.handle_message(message, &decoder, time, &mut self.scratch, outlets),
             );
         }
+        decoder.discard();
         // A sample's own time may have moved its aggregate's clock.
         takers.retain(|index| self.aggregates[*index].collector.take_is_stirred());
         if takers.iter().any(|&index| !self.chains.members(index).is_empty()) {

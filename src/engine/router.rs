@@ -1,5 +1,6 @@
 //! Finds the aggregates that take a topic, at a cost that does not grow with the number of those that do not.
 
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::{
@@ -8,24 +9,25 @@ use crate::{
 };
 
 /// Positions in the plan, in order.
-pub type Takers = SmallVec<[usize; 8]>;
+pub type Takers = SmallVec<[usize; 4]>;
 
 pub struct Router {
     root: Node,
-    /// For each aggregate.
-    excluded: Vec<Vec<Filter>>,
+    /// Of the aggregates that have any.
+    excluded: HashMap<usize, Vec<Filter>>,
     subscribers: Takers,
+    /// With its takers. Each message is asked about twice: for the journal, and for the work.
+    latest: (Option<String>, Takers),
 }
 
-/// What all filters with the same first levels go on to.
+/// What all filters with the same first levels go on to. Short things are held in place, to spare cache misses.
 #[derive(Default)]
 struct Node {
-    /// In order of their text.
-    exact: Vec<(String, Node)>,
+    exact: HashMap<SmallVec<[u8; 16]>, Node>,
     any: Option<Box<Node>>,
     /// The aggregates whose filter ends here, and those whose filter goes on with `#`.
-    ending: Vec<usize>,
-    taking_rest: Vec<usize>,
+    ending: SmallVec<[usize; 2]>,
+    taking_rest: SmallVec<[usize; 2]>,
 }
 
 impl Router {
@@ -35,24 +37,28 @@ impl Router {
             aggregate.route.filters().for_each(|filter| root.insert(&filter.0, index));
         }
         let subscribers = (0..plan.aggregates.len()).filter(|&index| !plan.aggregates[index].is_reader()).collect();
-        Router {
-            root,
-            subscribers,
-            excluded: plan.aggregates.iter().map(|aggregate| aggregate.route.exclude.clone()).collect(),
-        }
+        let excluded = plan.aggregates.iter().map(|aggregate| aggregate.route.exclude.clone()).enumerate();
+        let excluded = excluded.filter(|(_, filters)| !filters.is_empty()).collect();
+        Router { root, subscribers, excluded, latest: Default::default() }
     }
 
     /// Without a topic, every aggregate that has no `from` takes the message.
-    pub fn takers(&self, topic: Option<&str>) -> Takers {
-        let Some(topic) = topic else { return self.subscribers.clone() };
-        let mut takers = Takers::new();
+    pub fn takers(&mut self, topic: Option<&str>) -> &[usize] {
+        let (Some(topic), (latest, takers)) = (topic, &mut self.latest) else { return &self.subscribers };
+        if latest.as_deref() == Some(topic) {
+            return takers;
+        }
+        topic.clone_into(latest.get_or_insert_default());
+        takers.clear();
         // A wildcard in the first level never matches a topic that starts with `$`.
-        self.root.gather(Some(topic.as_bytes()), !topic.starts_with('$'), &mut takers);
+        self.root.gather(Some(topic.as_bytes()), !topic.starts_with('$'), takers);
         if takers.len() > 1 {
             takers.sort_unstable();
             takers.dedup();
         }
-        takers.retain(|index| !self.excluded[*index].iter().any(|filter| filter.matches(topic)));
+        if !self.excluded.is_empty() {
+            takers.retain(|index| !self.excluded.get(index).into_iter().flatten().any(|filter| filter.matches(topic)));
+        }
         takers
     }
 }
@@ -64,11 +70,7 @@ impl Node {
             Some((Level::Rest, _)) => self.taking_rest.push(aggregate),
             Some((Level::One, rest)) => self.any.get_or_insert_default().insert(rest, aggregate),
             Some((Level::Exact(text), rest)) => {
-                let at = self.position(text.as_bytes()).unwrap_or_else(|at| {
-                    self.exact.insert(at, (text.clone(), Node::default()));
-                    at
-                });
-                self.exact[at].1.insert(rest, aggregate);
+                self.exact.entry(text.as_bytes().into()).or_default().insert(rest, aggregate)
             }
         }
     }
@@ -84,15 +86,11 @@ impl Node {
         }
         let mut parts = levels.splitn(2, |&byte| byte == b'/');
         let (level, rest) = (parts.next().unwrap_or_default(), parts.next());
-        if let Ok(at) = self.position(level) {
-            self.exact[at].1.gather(rest, true, takers);
+        if let Some(exact) = self.exact.get(level) {
+            exact.gather(rest, true, takers);
         }
         if let Some(any) = self.any.as_ref().filter(|_| with_wildcards) {
             any.gather(rest, true, takers);
         }
-    }
-
-    fn position(&self, level: &[u8]) -> Result<usize, usize> {
-        self.exact.binary_search_by(|(text, _)| text.as_bytes().cmp(level))
     }
 }

@@ -19,6 +19,6 @@ impl Condition {
     #[inline]
     pub fn outcome(&self, message: &Json<'_>, conventions: &Conventions, time: Timestamp) -> Option<bool> {
         let is_concerned = self.paths.is_empty() || self.paths.iter().any(|path| path.get(message).is_some());
-        is_concerned.then(|| self.test.holds(&Scope::new(message, conventions, time)))
+        if is_concerned { Some(self.test.holds(&Scope::new(message, conventions, time))) } else { None }
     }
 }

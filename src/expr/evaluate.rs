@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use serde_json::Number;
+
 use super::{
     matching, mongo,
     scope::Scope,
     tree::{Arithmetic, Comparison, Expression, Function, Operator},
 };
 use crate::model::{
-    json::Json,
+    json::{Json, simplest_number},
     order::{Dialect, compare, compare_numbers},
     outcome::Rejection,
 };
@@ -61,17 +63,18 @@ impl Expression {
     }
 
     /// For a formula, which cannot fail.
-    #[inline(always)]
     pub fn value<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
         if self.is_numeric() {
-            self.worked_out(scope).map_or(Json::Null, Json::simplest)
+            self.result(scope).map_or(Json::Null, Json::Number)
         } else {
-            self.value_otherwise(scope)
+            self.evaluate(scope).ok().flatten().unwrap_or_default()
         }
     }
 
-    fn value_otherwise<'a>(&'a self, scope: &Scope<'_, 'a>) -> Json<'a> {
-        self.evaluate(scope).ok().flatten().unwrap_or_default()
+    /// The value of one that [`Expression::is_numeric`].
+    #[inline(always)]
+    pub fn result<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<Number> {
+        simplest_number(self.worked_out(scope)?)
     }
 
     /// For a formula or a `match` table, which cannot fail.
@@ -84,6 +87,11 @@ impl Expression {
                         comparison.holds(compare_numbers(left, right))
                     }
                     (Some(left), Some(right)) => compares(left, *comparison, right, scope),
+                    // Such as a constant below 0.
+                    (Some(Json::Number(left)), None) if sides[1].is_numeric() => match sides[1].result(scope) {
+                        Some(right) => comparison.holds(compare_numbers(left, &right)),
+                        None => *comparison == Comparison::Unequal,
+                    },
                     _ => self.holds_otherwise(scope),
                 }
             }
@@ -108,13 +116,14 @@ impl Expression {
         }
     }
 
+    /// Whether it gives only numbers, or null.
     #[inline]
-    fn is_numeric(&self) -> bool {
+    pub fn is_numeric(&self) -> bool {
         matches!(self, Expression::Chain(..)) || matches!(self, Expression::Call(function, _) if function.is_numeric())
     }
 
     /// Always finite.
-    #[inline]
+    #[inline(always)]
     fn number<'a>(&'a self, scope: &Scope<'_, 'a>) -> Option<f64> {
         match self.at_hand(scope) {
             Some(Json::Number(number)) => number.as_f64(),
@@ -138,9 +147,12 @@ impl Expression {
                 }
                 Some(left)
             }
-            Expression::Call(function, arguments) if function.is_numeric() => {
-                settled(function.calculate(arguments.len(), |at| arguments[at].number(scope), scope)?)
-            }
+            Expression::Call(function, arguments) if function.is_numeric() => settled(function.calculate(
+                arguments.len(),
+                #[inline(always)]
+                |at| arguments[at].number(scope),
+                scope,
+            )?),
             _ => self.read_as_number(scope),
         }
     }

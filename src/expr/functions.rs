@@ -38,9 +38,11 @@ impl Function {
         }
         let (x, y) = (number(0)?, if count > 1 { number(1)? } else { 0.0 });
         match self {
+            Function::Negate => Some(-x),
             Function::Min => (2..count).try_fold(x.min(y), |least, at| Some(least.min(number(at)?))),
             Function::Max => (2..count).try_fold(x.max(y), |most, at| Some(most.max(number(at)?))),
-            Function::Round => (y as i64 as f64 == y || y.abs() > 1e15).then(|| round(x, y as i32)),
+            Function::Round if y as i64 as f64 == y || y.abs() > 1e15 => Some(round(x, y as i32)),
+            Function::Round => None,
             _ => self.calculate_rarer(x, y, &scope.conventions.zone),
         }
     }
@@ -49,7 +51,6 @@ impl Function {
     fn calculate_rarer(&self, x: f64, y: f64, zone: &Zone) -> Option<f64> {
         // The `libm` crate gives the same bits on every machine, which the system's library does not.
         Some(match self {
-            Function::Negate => -x,
             Function::Abs => x.abs(),
             Function::Floor => x.floor(),
             Function::Ceil => x.ceil(),

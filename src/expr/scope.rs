@@ -10,7 +10,7 @@ use crate::model::{
 };
 
 /// How an aggregate reads numbers and times.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Conventions {
     pub numbers: Numbers,
     pub zone: Zone,

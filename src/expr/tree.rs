@@ -15,7 +15,9 @@ use crate::model::{
 /// A larger value of a formula is null, since formulas that build on each other could double it each time.
 pub const MAX_VALUE_BYTES: u64 = 4 << 20;
 
+/// With a tag of its own, which is quicker to read than one that is folded into a field.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u8)]
 pub enum Expression {
     Constant(Json<'static>),
     Path(Path),
@@ -208,6 +210,7 @@ pub enum Arithmetic {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u8)]
 pub enum Function {
     Negate,
     /// Whether the first argument equals any other.

@@ -1,5 +1,6 @@
 //! The words that every stage shares. Nothing here imports another part of the crate.
 
+pub mod cache;
 pub mod calendar_text;
 pub mod form;
 pub mod item;

@@ -33,7 +33,7 @@ impl Numbers {
     }
 
     /// Whether it is plain at a glance that `text` is no number.
-    #[inline]
+    #[inline(always)]
     pub fn rules_out(&self, text: &str) -> bool {
         let is_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphabetic);
         let has_no_padding =

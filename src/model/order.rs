@@ -87,7 +87,7 @@ fn in_turn<A, B>(a: &[A], b: &[B], compare: impl Fn(&A, &B) -> Ordering) -> Orde
 }
 
 /// Exact even where an integer has no double of its own.
-#[inline]
+#[inline(always)]
 pub fn compare_numbers(a: &Number, b: &Number) -> Ordering {
     // Rounding keeps the order, so only doubles that are equal need a closer look.
     let (x, y) = (a.as_f64().unwrap_or_default(), b.as_f64().unwrap_or_default());

@@ -7,6 +7,7 @@ use std::{
     sync::atomic::{AtomicU8, Ordering::Relaxed},
 };
 
+use serde_json::Number;
 use smallvec::SmallVec;
 
 use super::json::{Json, is_same_key};
@@ -42,6 +43,11 @@ impl Path {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    #[inline]
+    fn is_one_key(&self) -> bool {
+        self.0.bytes().all(|byte| byte != b'.')
     }
 
     /// Up to its first dot.
@@ -84,15 +90,25 @@ impl Path {
     }
 
     /// Replaces what is there, or else puts `value` in its [slot](Path::slot).
-    #[inline]
     pub fn put<'a>(&'a self, root: &mut Json<'a>, value: Json<'a>) {
-        if self.0.bytes().all(|byte| byte != b'.') {
+        if self.is_one_key() {
             return root.set(self.as_str(), value);
         }
         *match self.trail(root) {
             Some(trail) => follow(root, &trail),
             None => self.slot(root),
         } = value;
+    }
+
+    /// As [`Path::put`]. A new number goes straight to its place, and not by way of the stack.
+    #[inline(always)]
+    pub fn put_number<'a>(&'a self, root: &mut Json<'a>, number: Number) {
+        match root {
+            Json::Object(entries) if self.is_one_key() && !entries.iter().any(|(key, _)| is_same_key(key, &self.0)) => {
+                entries.push((Cow::Borrowed(self.as_str()), Json::Number(number)))
+            }
+            _ => self.put(root, Json::Number(number)),
+        }
     }
 
     /// The place to write to, with an object made at every dot.

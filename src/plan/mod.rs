@@ -12,7 +12,7 @@ mod stage;
 mod timing;
 mod units;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use self::{calculation::*, edit::Edit, output::*, paths::Named, reading::*, stage::*};
 use crate::expr::Conventions;
@@ -70,7 +70,7 @@ pub fn covers(aggregates: &[Aggregate]) -> Vec<(Option<&str>, Filter)> {
 pub struct Aggregate {
     pub name: String,
     pub route: Route,
-    pub reading: Reading,
+    pub reading: Arc<Reading>,
     pub mode: Mode,
     pub filter: Option<Expression>,
     pub pipeline: Option<Pipeline>,

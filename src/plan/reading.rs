@@ -33,9 +33,13 @@ impl Route {
         self.subscribe.iter().map(|subscription| &subscription.filter)
     }
 
+    pub fn has_captures(&self) -> bool {
+        self.subscribe.iter().any(|subscription| !subscription.captures.is_empty())
+    }
+
     /// The properties that the first matching subscription takes from `topic`.
     pub fn captures<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let has_any = self.subscribe.iter().any(|subscription| !subscription.captures.is_empty());
+        let has_any = self.has_captures();
         let first = self.subscribe.iter().find(|subscription| has_any && subscription.filter.matches(topic));
         first.into_iter().flat_map(move |Subscription { filter, captures, .. }| {
             captures.iter().map(move |(position, name)| (name.as_str(), filter.matched_at(*position, topic)))

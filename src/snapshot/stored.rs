@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     io,
     rc::Rc,
+    sync::Arc,
 };
 
 use crate::model::json::Json;
@@ -126,6 +127,18 @@ impl<T: Stored> Stored for Box<T> {
 
     fn restore(form: Self::Form) -> io::Result<Self> {
         T::restore(*form).map(Box::new)
+    }
+}
+
+impl<T: Stored> Stored for Arc<T> {
+    type Form = T::Form;
+
+    fn store(&self) -> Self::Form {
+        T::store(self)
+    }
+
+    fn restore(form: Self::Form) -> io::Result<Self> {
+        T::restore(form).map(Arc::new)
     }
 }
 

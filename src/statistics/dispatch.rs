@@ -54,6 +54,11 @@ macro_rules! accumulators {
                 }
             }
 
+            #[inline(always)]
+            pub fn prefetch(&self) {
+                match self { $(Self::$kind(state) => $crate::model::cache::prefetch::<$module::$kind>(state)),* }
+            }
+
             pub fn add(&mut self, entry: Entry<'_>, rules: &Rules) {
                 match self { $(Self::$kind(state) => state.add(entry, rules)),* }
             }

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::split::Split;
 use crate::{
+    model::cache,
     snapshot,
     statistics::{Accumulator, origins::Origins},
 };
@@ -88,6 +89,15 @@ impl Cell {
                 (Part::Whole(own), Part::Whole(other)) => own.copy(other),
                 (own, other) => *own = other.clone(),
             }
+        }
+    }
+
+    /// Asks the cache for all its accumulators at once, where there are several to wait for.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        if let Parts::Other(parts) = &self.0 {
+            cache::prefetch(&**parts);
+            parts.iter().filter_map(Part::whole).for_each(Accumulator::prefetch);
         }
     }
 

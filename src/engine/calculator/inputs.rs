@@ -1,5 +1,6 @@
 //! What the accumulators are given from a sample.
 
+use serde_json::Number;
 use smallvec::SmallVec;
 
 use crate::{
@@ -137,28 +138,44 @@ impl Feed {
         subject: &Subject<'a>,
         conventions: &Conventions,
     ) -> Result<(), Rejection> {
-        let message = subject.message;
-        let found = match self {
-            Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
-            Feed::Operand(Operand::Message, Conversion::Presence) => Some(Json::whole(1)),
-            Feed::Operand(Operand::Property(path), conversion) => match path.get(message) {
-                Some(Json::Number(number)) if *conversion != Conversion::Presence => Some(Json::Number(number.clone())),
-                found => conversion.apply(found, &conventions.numbers),
-            },
-            Feed::Passes(condition) => condition.outcome(message, conventions, subject.time).map(Json::Bool),
-            _ => self.read_rarer(subject, &conventions.numbers)?,
-        };
-        inputs.push(found.map_or(Input::Nothing, Input::Value));
+        // The usual ones are pushed where they are made. By way of the stack, each would stall the processor.
+        if let Some(number) = self.read_number(subject) {
+            inputs.push(Input::Value(Json::Number(number)));
+        } else if let Feed::Passes(condition) = self {
+            match condition.outcome(subject.message, conventions, subject.time) {
+                Some(passes) => inputs.push(Input::Value(Json::Bool(passes))),
+                None => inputs.push(Input::Nothing),
+            }
+        } else {
+            inputs.push(self.read_rarer(subject, &conventions.numbers)?.map_or(Input::Nothing, Input::Value));
+        }
         Ok(())
+    }
+
+    /// If it is one as it comes.
+    #[inline(always)]
+    fn read_number(&self, subject: &Subject<'_>) -> Option<Number> {
+        match self {
+            Feed::Operand(Operand::Value, _) => Number::from_f64(subject.value),
+            Feed::Operand(Operand::Message, Conversion::Presence) => Some(1.into()),
+            Feed::Operand(Operand::Property(path), conversion) if *conversion != Conversion::Presence => {
+                if let Json::Number(number) = path.get(subject.message)? {
+                    Some(number.clone())
+                } else {
+                    None
+                }
+            }
+            _ => None,
+        }
     }
 
     #[inline(never)]
     fn read_rarer<'a>(&'a self, subject: &Subject<'a>, numbers: &Numbers) -> Result<Option<Json<'a>>, Rejection> {
         let message = subject.message;
         Ok(match self {
-            Feed::Operand(Operand::Value | Operand::Property(_), _) | Feed::Passes(..) => {
-                unreachable!("these are the usual ones")
-            }
+            Feed::Passes(_) => unreachable!("it is a usual one"),
+            Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
+            Feed::Operand(Operand::Property(path), conversion) => conversion.apply(path.get(message), numbers),
             Feed::Operand(Operand::Message, conversion) => conversion.apply(Some(message), numbers),
             Feed::Operand(Operand::Properties(paths), _) => {
                 Some(pick(message, paths)).filter(|picked| picked.breadth() > 0)

@@ -10,6 +10,8 @@ mod split;
 mod switches;
 mod writing;
 
+use std::num::NonZeroU64;
+
 use twox_hash::XxHash3_64;
 
 pub use self::{
@@ -93,6 +95,7 @@ impl Followed {
     }
 }
 
+#[derive(PartialEq)]
 pub struct Calculator {
     pub conventions: Conventions,
     feeds: Vec<Feed>,
@@ -102,6 +105,8 @@ pub struct Calculator {
     fields: Vec<(Field, usize)>,
     decimals: Option<u8>,
     empty: Cell,
+    /// Whether no sample is earlier than the one before it.
+    takes_in_order: bool,
 }
 
 fn position_or_push<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
@@ -115,6 +120,7 @@ impl Calculator {
     /// Only fields with equal `origins` share an accumulator.
     pub fn of(plan: &Aggregate, origins: &[Option<u32>]) -> Self {
         let mut calculator = Calculator::new(&plan.calculation, plan.conventions(), origins);
+        calculator.takes_in_order = plan.reading.time.is_none() && !plan.is_reader();
         if plan.reading.format == Format::Mergeable || plan.is_reader() {
             calculator.slots.push(Slot {
                 empty: Accumulator::Origins(Box::default()),
@@ -161,7 +167,7 @@ impl Calculator {
             fields.push((field.clone(), position_or_push(&mut slots, slot)));
         }
         let empty = Cell(slots.iter().map(Slot::empty_part).collect());
-        Calculator { conventions, feeds, tracks, slots, fields, decimals, empty }
+        Calculator { conventions, feeds, tracks, slots, fields, decimals, empty, takes_in_order: false }
     }
 
     pub fn layout(&self) -> Layout {
@@ -213,6 +219,18 @@ impl Calculator {
         &self.tracks
     }
 
+    /// A bit for the outcome of each `while` of the fields that take each sample as it comes. `None` unless samples come
+    /// in order, and `inputs` has all that such fields go by.
+    #[inline]
+    pub fn verdicts(&self, inputs: &[Input<'_>]) -> Option<NonZeroU64> {
+        let mut switches = self.tracks.iter().filter(|it| it.feeding == Feeding::Samples).map(|it| it.switches);
+        let bits = switches.try_fold(1_u64, |bits, switches| {
+            let passes = switches.read(inputs).passes.filter(|_| switches.key.is_none())?;
+            Some(bits.checked_mul(2)? + u64::from(passes))
+        });
+        NonZeroU64::new(bits.filter(|_| self.takes_in_order)?)
+    }
+
     pub fn has_holds(&self) -> bool {
         self.tracks.iter().any(|track| track.feeding == Feeding::Holds)
     }
@@ -253,11 +271,7 @@ impl Calculator {
 
     /// All that the accumulators need from one sample.
     #[inline]
-    pub fn inputs<'a>(&'a self, subject: Subject<'a>) -> Result<Inputs<'a>, Rejection> {
-        let mut inputs = Inputs::new();
-        for feed in &self.feeds {
-            feed.read_into(&mut inputs, &subject, &self.conventions)?;
-        }
-        Ok(inputs)
+    pub fn read_inputs<'a>(&'a self, subject: Subject<'a>, inputs: &mut Inputs<'a>) -> Result<(), Rejection> {
+        self.feeds.iter().try_for_each(|feed| feed.read_into(inputs, &subject, &self.conventions))
     }
 }

@@ -27,6 +27,7 @@ use crate::{
 const GROUP_WEIGHT: u64 = 240;
 /// The table is searched for silent groups at most so many times in each `forget_after`.
 const LISTINGS: Millis = 16;
+const CHEAPER_THAN_THE_INDEX: usize = 4;
 
 /// Stays the same for as long as the group is known, and may then be given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -103,6 +104,9 @@ impl<T: Default> Groups<T> {
     }
 
     pub fn find(&self, key: &[u8]) -> Option<GroupId> {
+        if self.entries.capacity() <= CHEAPER_THAN_THE_INDEX {
+            return self.iter().find(|(_, group)| group.key.as_bytes() == key).map(|(id, _)| id);
+        }
         self.index.find(self.hasher.hash_one(key), |&id| self[id].key.as_bytes() == key).copied()
     }
 

@@ -21,7 +21,7 @@ impl<'a> Intake<'a> {
         {
             json.set(name, value.clone());
         }
-        self.scratch.unseen.observe(&json);
+        self.notes.unseen.observe(&json);
         if self.carried.is_some()
             && let Ok(time) = self.sample_time(&json)
             && source::read_key(&reading.sources, &json, &mut self.scratch.key).is_ok()
@@ -31,9 +31,17 @@ impl<'a> Intake<'a> {
             carried.exchange(&mut json, Arrival { key, time, gateway_time, is_old_news }, plan, self.context.budget)?;
         }
         for (path, formula) in &reading.derive {
-            let has_ended = message.is_void && reads_null(formula, &json);
-            let value = if has_ended { Json::Null } else { formula.value(&self.scope(&json)) };
-            path.put(&mut json, value);
+            let scope = self.scope(&json);
+            if message.is_void && reads_null(formula, &json) {
+                path.put(&mut json, Json::Null);
+            } else if !formula.is_numeric() {
+                let value = formula.value(&scope);
+                path.put(&mut json, value);
+            } else if let Some(number) = formula.result(&scope) {
+                path.put_number(&mut json, number);
+            } else {
+                path.put(&mut json, Json::Null);
+            }
         }
         Ok(json)
     }
@@ -45,7 +53,7 @@ impl<'a> Intake<'a> {
     /// `now()` is the gateway's time as long as the message has none that can be read.
     #[inline(always)]
     fn scope<'s, 'm>(&'s self, message: &'s Json<'m>) -> Scope<'s, 'm> {
-        let own_time = if self.scratch.asks_the_time { self.sample_time(message).ok() } else { None };
+        let own_time = if self.notes.asks_the_time { self.sample_time(message).ok() } else { None };
         Scope::new(message, &self.context.calculator.conventions, own_time.unwrap_or(self.gateway_time))
     }
 }

@@ -20,7 +20,7 @@ use self::{
     reading::{source, time, values},
 };
 use super::{
-    calculator::{Input, Subject},
+    calculator::{Input, Inputs, Subject},
     context::{Context, Passed},
     group::{KeyBuffer, last},
     result::looks_like_result,
@@ -47,34 +47,37 @@ const OUTCOME_WEIGHT: u64 = 256;
 /// `Break` calls off the rest of the payload.
 type Flow = ControlFlow<()>;
 
-/// Reused from message to message.
-pub struct Scratch {
+/// What an aggregate knows of its messages beforehand, or notes about them.
+pub struct Notes {
     pub unseen: Unseen,
     /// Whether a formula needs the sample's own time.
     asks_the_time: bool,
-    steering: Option<Steering>,
+    has_captures: bool,
+    steering: Option<Box<Steering>>,
+}
+
+impl Notes {
+    pub fn new(plan: &Aggregate) -> Self {
+        let mut named = plan.message_paths();
+        // Messages with no `name` are one group, which may well be what is wanted.
+        named.0.retain(|(setting, path)| (*setting, path.as_str()) != ("source_property", "name"));
+        Notes {
+            unseen: Unseen::new("message", named),
+            asks_the_time: plan.reading.time.is_some() && plan.message_formulas().any(|it| it.calls(&Function::Now)),
+            has_captures: plan.route.has_captures(),
+            steering: plan.episodes().map(Steering::new).map(Box::new),
+        }
+    }
+}
+
+/// Reused from message to message. All aggregates share one, which so stays in the cache.
+#[derive(Default)]
+pub struct Scratch {
     key: KeyBuffer,
     about: Vec<u8>,
     record_key: KeyBuffer,
     /// Whether a part of the record that is being read was rejected.
     has_rejection: bool,
-}
-
-impl Scratch {
-    pub fn new(plan: &Aggregate) -> Self {
-        let mut named = plan.message_paths();
-        // Messages with no `name` are one group, which may well be what is wanted.
-        named.0.retain(|(setting, path)| (*setting, path.as_str()) != ("source_property", "name"));
-        Scratch {
-            unseen: Unseen::new("message", named),
-            asks_the_time: plan.reading.time.is_some() && plan.message_formulas().any(|it| it.calls(&Function::Now)),
-            steering: plan.episodes().map(Steering::new),
-            key: KeyBuffer::default(),
-            about: Vec::new(),
-            record_key: KeyBuffer::default(),
-            has_rejection: false,
-        }
-    }
 }
 
 pub struct Intake<'a> {
@@ -84,6 +87,7 @@ pub struct Intake<'a> {
     pub gateway_time: Timestamp,
     pub carried: &'a mut Option<Carried>,
     pub collector: &'a mut Collector,
+    pub notes: &'a mut Notes,
     pub scratch: &'a mut Scratch,
     pub context: Context<'a>,
     pub expansion_bytes: u64,
@@ -121,8 +125,10 @@ impl<'a> Intake<'a> {
                 json.spell_dates(&plan.output.zone);
             }
         }
-        for (name, text) in topic.into_iter().flat_map(|topic| plan.route.captures(topic)) {
-            changed.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
+        if let Some(topic) = topic.filter(|_| self.notes.has_captures) {
+            for (name, text) in plan.route.captures(topic) {
+                changed.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
+            }
         }
         document = changed.as_ref().map_or(document, |json| Document { json, text: None, ..document });
         if document.is_void {
@@ -132,7 +138,7 @@ impl<'a> Intake<'a> {
             return self.spend(0);
         }
         if !plan.reading.zip.is_empty() || !plan.reading.unwind.is_empty() {
-            self.scratch.unseen.observe(document.json);
+            self.notes.unseen.observe(document.json);
         }
         match &plan.mode {
             Mode::Continuous(continuous) => self.take_records(continuous, document),
@@ -194,21 +200,21 @@ impl<'a> Intake<'a> {
 
     fn take_message(&mut self, message: Document<'_>) -> Flow {
         if self.context.plan.reading.gains() == 0 {
-            self.scratch.unseen.observe(message.json);
+            self.notes.unseen.observe(message.json);
             return self.take_complete(message);
         }
-        match self.enriched(message) {
+        match &mut self.enriched(message) {
             Ok(json) => {
                 // If each has made a new property, then none has changed an old one.
                 let gained =
                     json.entries().and_then(|all| all.get(message.json.breadth() as usize..)).unwrap_or_default();
                 let is_added = gained.len() == self.context.plan.reading.gains() && last::can_append(gained);
                 let text = message.text.filter(|_| is_added).map(|(text, _)| (text, gained.len()));
-                let flow = self.take_complete(Document { json: &json, text, ..message });
+                let flow = self.take_complete(Document { json, text, ..message });
                 json.discard();
                 flow
             }
-            Err(rejection) => self.report(rejection.into(), message.json.weight()),
+            Err(rejection) => self.report(rejection.clone().into(), message.json.weight()),
         }
     }
 
@@ -264,7 +270,7 @@ impl<'a> Intake<'a> {
 
     /// Whether it lacks the value at `path`, and still has something that starts or ends episodes.
     fn only_steers(&self, path: &Path, message: &Json<'_>) -> bool {
-        self.scratch.steering.as_ref().is_some_and(|it| path.get(message).is_none() && it.is_concerned_by(message))
+        self.notes.steering.as_ref().is_some_and(|it| path.get(message).is_none() && it.is_concerned_by(message))
     }
 
     /// Reads what all of the message's samples share.
@@ -292,14 +298,15 @@ impl<'a> Intake<'a> {
         // Samples stay in order of arrival in a window that outlasts a step back.
         let is_partial = self.passed.is_some_and(|passed| passed.is_partial);
         let in_order = Subject { time: subject.time + self.collector.clock().lead, is_partial, ..subject };
-        match self.context.calculator.inputs(in_order) {
-            Ok(inputs) => self.add_inputs(subject, &inputs),
+        let mut inputs = Inputs::new();
+        match self.context.calculator.read_inputs(in_order, &mut inputs) {
+            Ok(()) => self.add_inputs(subject, &inputs),
             Err(rejection) => self.report(rejection.into(), 0),
         }
     }
 
     fn add_inputs(&mut self, subject: Subject<'_>, inputs: &[Input<'_>]) -> Flow {
-        let Scratch { key, about, steering, .. } = &*self.scratch;
+        let (Scratch { key, about, .. }, steering) = (&*self.scratch, &self.notes.steering);
         let cue = steering.as_ref().map_or(Cue::default(), |it| it.cue(subject, &self.context.calculator.conventions));
         let (content, origin) = (Content::Inputs(inputs), self.passed.map_or(0, |passed| passed.origin));
         let sample = Sample {

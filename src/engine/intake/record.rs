@@ -70,7 +70,7 @@ impl Intake<'_> {
         let enriched = (self.context.plan.reading.gains() > 0).then(|| self.enriched(record)).transpose()?;
         let record = enriched.as_ref().unwrap_or(record.json);
         if enriched.is_none() {
-            self.scratch.unseen.observe(record);
+            self.notes.unseen.observe(record);
         }
         source::read_record_key(&plan.record_key, record, &mut self.scratch.record_key)?;
         plan.record_key.iter().filter_map(|path| path.get(record)).try_for_each(|key| self.check_exact(key))?;

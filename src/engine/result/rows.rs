@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 use crate::{
     engine::{
         budget::Budget,
-        calculator::{Calculator, Cell, Subject},
+        calculator::{Calculator, Cell, Inputs, Subject},
         group::GroupId,
         query::{Document, Flow, key_parts, stream},
     },
@@ -127,7 +127,8 @@ impl Rows {
             let json = row.json();
             let mut add = || {
                 let id = grouping.key.evaluate(&Scope::mongo(&json))?.unwrap_or_default();
-                let inputs = calculator.inputs(Subject::message(&json))?;
+                let mut inputs = Inputs::new();
+                calculator.read_inputs(Subject::message(&json), &mut inputs)?;
                 let (_, cell, truncated) =
                     groups.entry(identity(&id)).or_insert_with(|| (id.owned(), calculator.empty().clone(), false));
                 calculator.add(cell, &inputs, &mut room);

@@ -15,7 +15,7 @@ proptest! {
     ) {
         let table = |(number, filter)| format!("[[aggregate]]\nname = 'n{number}'\nsubscribe = '{filter}'\nexclude = ['b/b/b/b', 'aggregates/#']\n");
         let plan = plan(&filters.iter().enumerate().map(table).collect::<String>());
-        let router = Router::new(&plan);
+        let mut router = Router::new(&plan);
         for topic in &topics {
             let expected: Vec<_> = (0..filters.len()).filter(|&index| plan.aggregates[index].route.takes(topic)).collect();
             prop_assert_eq!(router.takers(Some(topic)).to_vec(), expected, "{}", topic);

@@ -22,7 +22,9 @@ const LAST_EXACT: u64 = 1 << 53;
 
 pub type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
+/// With a tag of one byte, each move would be an unaligned copy, which stalls the processor.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[repr(usize)]
 pub enum Json<'a> {
     #[default]
     Null,
@@ -45,7 +47,7 @@ impl<'a> Json<'a> {
     /// As [`Json::float`], but a whole number is spelt `5`, and not `5.0`.
     #[inline]
     pub fn simplest(value: f64) -> Self {
-        if is_exactly_whole(value) { Json::whole(value as i64) } else { Json::float(value) }
+        simplest_number(value).map_or(Json::Null, Json::Number)
     }
 
     /// Whether it is a number that [`Json::simplest`] would give again.
@@ -96,13 +98,14 @@ impl<'a> Json<'a> {
     }
 
     /// Whether it, or anything in it, passes `test`.
+    #[inline(always)]
     pub fn has_any(&self, test: &impl Fn(&Json<'_>) -> bool) -> bool {
-        test(self)
-            || match self {
-                Json::Array(items) => items.iter().any(|item| item.has_any(test)),
-                Json::Object(entries) => entries.iter().any(|(_, value)| value.has_any(test)),
-                _ => false,
-            }
+        test(self) || matches!(self, Json::Array(_) | Json::Object(_)) && self.holds_any(test)
+    }
+
+    fn holds_any(&self, test: &impl Fn(&Json<'_>) -> bool) -> bool {
+        self.entries().unwrap_or_default().iter().any(|(_, value)| value.has_any(test))
+            || self.items().unwrap_or_default().iter().any(|item| item.has_any(test))
     }
 
     /// Whether it is a double so large that it may have been written as an integer of over 64 bits.
@@ -184,7 +187,14 @@ impl<'a> Json<'a> {
     pub fn with_room(&self, more: usize) -> Json<'_> {
         let Json::Object(entries) = self else { return self.borrowed() };
         let mut copy = Vec::with_capacity(entries.len() + more);
-        copy.extend(entries.iter().map(|(key, value)| (Cow::Borrowed(&**key), value.borrowed())));
+        // With one push for all kinds, each value would go by way of the stack, which stalls the processor.
+        for (key, value) in entries {
+            match value {
+                Json::Number(number) => copy.push((Cow::Borrowed(&**key), Json::Number(number.clone()))),
+                Json::Text(text) => copy.push((Cow::Borrowed(&**key), Json::Text(Cow::Borrowed(text)))),
+                _ => copy.push((Cow::Borrowed(&**key), value.borrowed())),
+            }
+        }
         Json::Object(copy)
     }
 
@@ -254,20 +264,16 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Drops it. That takes a call for each value, which this spares those that own nothing.
-    #[inline]
-    pub fn discard(self) {
-        if let Json::Object(mut entries) = self {
-            while let Some((_, value)) = entries.pop() {
-                value.discard_one();
-            }
-        }
-    }
-
-    #[inline]
-    fn discard_one(self) {
-        if matches!(self, Json::Null | Json::Bool(_) | Json::Number(_) | Json::Text(Cow::Borrowed(_))) {
-            std::mem::forget(self);
+    /// Before it is dropped, which takes a call for each value: empties an object whose values own nothing.
+    pub fn discard(&mut self) {
+        let owns_nothing = |(key, value): &(Cow<'_, str>, Json<'_>)| {
+            matches!(key, Cow::Borrowed(_))
+                && matches!(value, Json::Null | Json::Bool(_) | Json::Number(_) | Json::Text(Cow::Borrowed(_)))
+        };
+        if let Json::Object(entries) = self
+            && entries.iter().all(owns_nothing)
+        {
+            while entries.pop().map(std::mem::forget).is_some() {}
         }
     }
 
@@ -307,15 +313,26 @@ impl<'a> Json<'a> {
     }
 }
 
+#[inline(always)]
+pub fn simplest_number(value: f64) -> Option<Number> {
+    if is_exactly_whole(value) { Some((value as i64).into()) } else { Number::from_f64(value) }
+}
+
 #[inline]
 fn is_exactly_whole(value: f64) -> bool {
     value.abs() <= LAST_EXACT as f64 && value as i64 as f64 == value
 }
 
-/// Keys are short, so a call of `memcmp` would cost more than this.
+/// Most keys are so short that a call of `memcmp` would cost more than this.
 #[inline(always)]
 pub fn is_same_key(a: &str, b: &str) -> bool {
-    a.len() == b.len() && a.bytes().zip(b.bytes()).all(|(a, b)| a == b)
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    a.len() == b.len()
+        && match a.len() {
+            length @ 1..4 => a[0] == b[0] && a[length / 2] == b[length / 2] && a[length - 1] == b[length - 1],
+            4..=8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+            _ => a == b,
+        }
 }
 
 impl fmt::Display for Json<'_> {

@@ -1,6 +1,6 @@
 //! From text, or from stored state, to a tree.
 
-use std::{collections::HashMap, fmt};
+use std::{borrow::Cow, collections::HashMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::Number;
 
-use super::{DATE_KEY, Entries, Json};
+use super::{DATE_KEY, Entries, Json, is_same_key};
 
 pub const MAX_DEPTH: usize = 64;
 /// For what we wrote ourselves, where a pipeline may have wrapped a message in further levels.
@@ -46,6 +46,10 @@ impl<'de> Deserialize<'de> for Json<'_> {
         Level { left: 4 * MAX_OWN_DEPTH, usual_keys: 0 }.deserialize(deserializer).map(|json| json.owned())
     }
 }
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Reads one value.
 #[derive(Clone, Copy)]
@@ -121,8 +125,8 @@ impl<'de> Visitor<'de> for Level {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {
         let inner = self.deeper()?;
         let mut entries = Vec::with_capacity(self.usual_keys);
-        while let Some((key, value)) = access.next_entry_seed(inner, inner)? {
-            let Json::Text(key) = key else { return Err(de::Error::custom("a key is not text")) };
+        while let Some(Key(key)) = access.next_key()? {
+            let value = access.next_value_seed(inner)?;
             if entries.capacity() == 0 {
                 entries.reserve_exact(1);
             }
@@ -141,7 +145,7 @@ impl<'de> Visitor<'de> for Level {
 /// A repeated key takes its last value, as in most JSON readers.
 fn last_of_each_key(entries: Entries<'_>) -> Entries<'_> {
     const CHEAPER_THAN_HASHING: usize = 24;
-    let repeats = |index: usize| entries[..index].iter().any(|(key, _)| *key == entries[index].0);
+    let repeats = |index: usize| entries[..index].iter().any(|(key, _)| is_same_key(key, &entries[index].0));
     if entries.len() <= CHEAPER_THAN_HASHING && !(1..entries.len()).any(repeats) {
         return entries;
     }

@@ -18,7 +18,8 @@ pub type Known = Outcomes<Rc<str>>;
 #[derive(Clone)]
 pub struct Gate {
     pub outcomes: Known,
-    /// When the held value came, which an outcome may have divided since. Where nothing holds, when the outcomes did.
+    /// When the held value came, which an outcome may have divided since. Where nothing holds, when the outcomes did:
+    /// a sample from before that does not change them.
     pub sampled_at: Timestamp,
     /// The ways at the readings from which the next rise may count.
     pub at_baseline: Way,

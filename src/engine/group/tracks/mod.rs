@@ -7,7 +7,7 @@ mod change;
 mod gate;
 mod track;
 
-use std::io;
+use std::{io, num::NonZeroU64};
 
 use self::track::{NO_VALUE, Track};
 pub use self::{
@@ -38,9 +38,13 @@ struct Memory {
     last_sample: Option<(Timestamp, u64)>,
 }
 
-/// Most groups have none, and pay for one pointer.
 #[derive(Default)]
-pub struct Tracks(Option<Box<Memory>>);
+pub struct Tracks {
+    /// Most groups have none.
+    memory: Option<Box<Memory>>,
+    /// The [`Calculator::verdicts`] that its gates are known to hold. To look there would take three cache misses.
+    verdicts: Option<NonZeroU64>,
+}
 
 fn told<'i>(followed: &Followed, inputs: &'i [Input<'_>]) -> Told<'i> {
     Told { value: inputs[followed.value].get().and_then(Json::as_f64), outcomes: followed.switches.read(inputs) }
@@ -52,7 +56,7 @@ impl Tracks {
     pub fn is_repeat(&mut self, (inputs, seed): (&[Input<'_>], u64), time: Timestamp, context: &Context<'_>) -> bool {
         let Some(within) = context.plan.reading.ignore_repeats else { return false };
         let (values, last) =
-            (context.calculator.fingerprint(inputs, seed), &mut self.0.get_or_insert_default().last_sample);
+            (context.calculator.fingerprint(inputs, seed), &mut self.memory.get_or_insert_default().last_sample);
         let is_repeat = last.is_some_and(|(then, earlier)| earlier == values && (time - then).abs() < within);
         if !is_repeat {
             *last = Some((time, values));
@@ -64,7 +68,31 @@ impl Tracks {
     /// those filled in that it lacks, if it does.
     #[inline]
     pub fn recall<'a>(&mut self, inputs: &[Input<'a>], time: Timestamp, calculator: &Calculator) -> Option<Inputs<'a>> {
-        if calculator.tracks().is_empty() { None } else { self.recall_each(inputs, time, calculator) }
+        if calculator.tracks().is_empty() {
+            return None;
+        }
+        match calculator.verdicts(inputs) {
+            None => self.recall_each(inputs, time, calculator),
+            verdicts if verdicts == self.verdicts => None,
+            verdicts => {
+                self.verdicts = verdicts.filter(|_| self.learn_changes(inputs, time, calculator));
+                None
+            }
+        }
+    }
+
+    /// For inputs that have verdicts. Returns whether the gates now hold those.
+    fn learn_changes(&mut self, inputs: &[Input<'_>], time: Timestamp, calculator: &Calculator) -> bool {
+        let mut holds_all = true;
+        for (index, followed) in calculator.tracks().iter().enumerate().filter(|it| it.1.feeding == Feeding::Samples) {
+            let Some(gate) = &mut self.all(calculator)[index].gate else { continue };
+            let passes = followed.switches.read(inputs).passes;
+            if gate.outcomes.passes != passes && time >= gate.sampled_at {
+                (gate.outcomes.passes, gate.sampled_at) = (passes, time);
+            }
+            holds_all &= gate.outcomes.passes == passes;
+        }
+        holds_all
     }
 
     fn recall_each<'a>(
@@ -77,10 +105,6 @@ impl Tracks {
         for (index, followed) in calculator.tracks().iter().enumerate().filter(|it| it.1.feeding == Feeding::Samples) {
             let (gate, switches) = (self.all(calculator)[index].gate.as_mut()?, followed.switches);
             let news = switches.read(inputs);
-            if news.passes.is_some() && switches.key.is_none() && time >= gate.sampled_at {
-                (gate.outcomes.passes, gate.sampled_at) = (news.passes, time);
-                continue;
-            }
             if news != Default::default() && time >= gate.sampled_at {
                 gate.learn(gate.keep(news));
                 gate.sampled_at = time;
@@ -127,7 +151,7 @@ impl Tracks {
         let value_of = |track: usize| (followed[track].feeding == Feeding::Holds && ended(track)).then_some(NO_VALUE);
         self.put(time, &|track| Told { value: value_of(track), ..Told::default() }, grace, context, listener);
         // The same value as before is news now.
-        self.0.iter_mut().for_each(|memory| memory.last_sample = None);
+        self.memory.iter_mut().for_each(|memory| memory.last_sample = None);
     }
 
     /// As [`Tracks::end_holds_at`] where nothing waits, but books nothing. It may yet turn out that the holds' last
@@ -136,7 +160,7 @@ impl Tracks {
         for (index, track) in self.each_mut().enumerate().filter(|(index, _)| ended.contains(index)) {
             track.cut_hold(time, &calculator.tracks()[index]);
         }
-        self.0.iter_mut().for_each(|memory| memory.last_sample = None);
+        self.memory.iter_mut().for_each(|memory| memory.last_sample = None);
     }
 
     /// For each track, what a retained message has that the group lacks at `time`: a value to hold, or an outcome.
@@ -204,7 +228,7 @@ impl Tracks {
     /// The clock has stepped, and nothing waits.
     pub fn shift_time(&mut self, step: Millis) {
         self.each_mut().for_each(|track| track.shift_time(step));
-        self.0.iter_mut().flat_map(|memory| &mut memory.last_sample).for_each(|(time, _)| *time += step);
+        self.memory.iter_mut().flat_map(|memory| &mut memory.last_sample).for_each(|(time, _)| *time += step);
     }
 
     /// Later samples get their time from a clock that is `ahead` by so much. Nothing waits.
@@ -215,7 +239,10 @@ impl Tracks {
 
     /// Follows an edit at `time`.
     pub fn carry(&mut self, carry: &Carry<'_>, time: Timestamp) {
-        let Some(tracks) = self.0.as_mut().map(|memory| &mut memory.tracks).filter(|it| !it.is_empty()) else { return };
+        self.verdicts = None;
+        let Some(tracks) = self.memory.as_mut().map(|memory| &mut memory.tracks).filter(|it| !it.is_empty()) else {
+            return;
+        };
         let lineages = carry.tracks().iter().zip(carry.calculator.tracks());
         *tracks = lineages.map(|(lineage, followed)| Track::descended(tracks, lineage, followed, time)).collect();
     }
@@ -226,7 +253,7 @@ impl Tracks {
     }
 
     pub fn store(&self) -> (Vec<snapshot::Track>, Option<(Timestamp, u64)>) {
-        (self.each().map(Track::store).collect(), self.0.as_ref().and_then(|memory| memory.last_sample))
+        (self.each().map(Track::store).collect(), self.memory.as_ref().and_then(|memory| memory.last_sample))
     }
 
     pub fn restore(
@@ -235,11 +262,13 @@ impl Tracks {
         last_seen: Timestamp,
     ) -> io::Result<Self> {
         let tracks: Vec<_> = tracks.into_iter().map(|it| Track::restore(it, last_seen)).collect::<io::Result<_>>()?;
-        Ok(Tracks((!tracks.is_empty() || last_sample.is_some()).then(|| Box::new(Memory { tracks, last_sample }))))
+        let memory = (!tracks.is_empty() || last_sample.is_some()).then(|| Box::new(Memory { tracks, last_sample }));
+        Ok(Tracks { memory, verdicts: None })
     }
 
     fn all(&mut self, calculator: &Calculator) -> &mut [Track] {
-        let tracks = &mut self.0.get_or_insert_default().tracks;
+        self.verdicts = None;
+        let tracks = &mut self.memory.get_or_insert_default().tracks;
         if tracks.is_empty() {
             *tracks = calculator.tracks().iter().map(Track::new).collect();
         }
@@ -247,10 +276,11 @@ impl Tracks {
     }
 
     fn each(&self) -> impl Iterator<Item = &Track> {
-        self.0.iter().flat_map(|memory| &memory.tracks)
+        self.memory.iter().flat_map(|memory| &memory.tracks)
     }
 
     fn each_mut(&mut self) -> impl Iterator<Item = &mut Track> {
-        self.0.iter_mut().flat_map(|memory| &mut memory.tracks)
+        self.verdicts = None;
+        self.memory.iter_mut().flat_map(|memory| &mut memory.tracks)
     }
 }

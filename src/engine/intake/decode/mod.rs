@@ -101,6 +101,13 @@ impl<'a> Decoder<'a> {
         is_json_pipeline && self.parsed().as_ref().is_ok_and(|parsed| parsed.exact.is_some())
     }
 
+    /// Makes it quicker to drop. It is of no use afterwards.
+    pub fn discard(&mut self) {
+        if let Some(Ok(parsed)) = self.parsed.get_mut() {
+            parsed.json.discard();
+        }
+    }
+
     /// An error is what became of the payload as a whole.
     fn try_messages(&self, plan: &Aggregate, now: Timestamp, visit: Visit<'_>) -> Result<ControlFlow<()>, Outcome> {
         let (decoding, parsed) = (&plan.reading.decoding, || self.parsed().as_ref().map_err(Outcome::clone));

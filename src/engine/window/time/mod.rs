@@ -23,6 +23,8 @@ mod succession;
 
 use std::io;
 
+use smallvec::SmallVec;
+
 pub use self::contributors::Contributions;
 use self::{
     booker::Booker,
@@ -56,7 +58,7 @@ use crate::{
 pub struct TimeWindows {
     timeline: Timeline,
     groups: Groups<()>,
-    lanes: Vec<Lane>,
+    lanes: SmallVec<[Lane; 1]>,
     additions: Additions,
     /// For how long a group's values hold at most, if any do.
     holds_for: Option<Millis>,

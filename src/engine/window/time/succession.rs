@@ -15,8 +15,8 @@ impl TimeWindows {
         let mut are_cut: Vec<_> = (0..self.lanes.len()).map(|index| !edit.keeps_schedule(index)).collect();
         self.book_all(if are_cut.contains(&true) { self.groups.ids() } else { ids.clone() }, context);
         if !ids.is_empty() {
-            let mut apart: Vec<_> = self.lanes.iter_mut().map(|lane| lane.split_off(&ids)).collect();
-            self.lanes.append(&mut apart);
+            let apart: Vec<_> = self.lanes.iter_mut().map(|lane| lane.split_off(&ids)).collect();
+            self.lanes.extend(apart);
             are_cut.resize(self.lanes.len(), true);
         }
         for (lane, _) in self.lanes.iter_mut().zip(are_cut).filter(|(_, is_cut)| *is_cut) {
