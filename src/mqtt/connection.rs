@@ -3,7 +3,7 @@
 use std::{
     future::poll_fn,
     pin::Pin,
-    task::{Context, Poll, ready},
+    task::{Context, Poll, Waker, ready},
     time::Duration,
 };
 
@@ -401,6 +401,21 @@ impl Connection {
             Poll::Ready(Ok(()))
         })
         .await
+    }
+
+    /// Whether it has only to read, and the next read will be a small one with cold caches, and come within `time`.
+    pub fn wakes_cold_within(&mut self, time: Duration) -> bool {
+        !self.is_holding_back && self.in_flight.count() == 0 && self.inlet.wakes_cold_within(time)
+    }
+
+    /// As [`Connection::exchange`], without the runtime. Returns false if it has read nothing.
+    pub(super) fn exchange_directly(&mut self) -> Result<bool, Error> {
+        self.pings.send_if_due(&mut self.unsent);
+        if self.poll_write(&mut Context::from_waker(Waker::noop()))?.is_pending() {
+            return Ok(false);
+        }
+        self.inlet.pause(Duration::MAX);
+        self.inlet.read_directly(&mut self.socket)
     }
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {

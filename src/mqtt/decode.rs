@@ -4,7 +4,7 @@
 //! that a publisher's odd properties cannot end the connection each time the message is redelivered. Reason codes are
 //! read here because mosquitto sends some that rumqttc takes for a fault.
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BytesMut};
 use rumqttc::v5::mqttbytes::v5;
 
 use super::{
@@ -58,9 +58,11 @@ pub enum Packet {
 }
 
 pub struct Received {
-    topic: Bytes,
+    /// From its topic on.
+    bytes: BytesMut,
+    topic_length: usize,
     /// Or its size, if it was too large to hold.
-    payload: Result<Bytes, u64>,
+    payload_start: Result<usize, u64>,
     retained: bool,
     /// `None` at QoS 0.
     pub packet_id: Option<u16>,
@@ -75,11 +77,11 @@ pub struct Received {
 impl Received {
     pub fn topic(&self) -> &str {
         // Brokers pass only UTF-8 on.
-        str::from_utf8(&self.topic).unwrap_or_default()
+        str::from_utf8(&self.bytes[..self.topic_length]).unwrap_or_default()
     }
 
     pub fn message(&self) -> Message<'_> {
-        let payload = self.payload.as_deref().map_or_else(|size| Payload::TooLarge(*size), Payload::Bytes);
+        let payload = self.payload_start.map_or_else(Payload::TooLarge, |start| Payload::Bytes(&self.bytes[start..]));
         Message {
             retained: self.retained,
             qos: Qos::of_packet(self.packet_id),
@@ -134,18 +136,19 @@ impl Decoder {
         if kind != PUBLISH {
             return answer(kind, &frame, self.protocol).map(Some);
         }
-        let mut message = self.publish(first, frame.freeze()).ok_or_else(|| Error::malformed("a broken PUBLISH"))?;
+        let mut message = self.publish(first, frame).ok_or_else(|| Error::malformed("a broken PUBLISH"))?;
         if held == length {
             return Ok(Some(Packet::Publish(message)));
         }
-        message.payload = Err((message.payload.map_or(0, |start| start.len()) + length - held) as u64);
+        let begun = message.payload_start.map_or(0, |start| message.bytes.len() - start);
+        message.payload_start = Err((begun + length - held) as u64);
         self.skipping = Some((message, length - held));
         self.next(buffer)
     }
 
-    fn publish(&self, flags: u8, mut body: Bytes) -> Option<Received> {
-        let topic_length = usize::from(body.try_get_u16().ok()?);
-        let topic = (topic_length <= body.len()).then(|| body.split_to(topic_length))?;
+    fn publish(&self, flags: u8, mut bytes: BytesMut) -> Option<Received> {
+        let topic_length = usize::from(bytes.try_get_u16().ok()?);
+        let mut body = bytes.get(topic_length..)?;
         let packet_id = match flags >> 1 & 3 {
             0 => None,
             1 | 2 => Some(body.try_get_u16().ok()?),
@@ -153,12 +156,13 @@ impl Decoder {
         };
         let mut tag = None;
         if self.protocol == Protocol::V5 {
-            let (length, length_bytes) = variable_integer(&body).ok()??;
+            let (length, length_bytes) = variable_integer(body).ok()??;
             tag = body.get(length_bytes..length_bytes + length).and_then(properties::only_tag);
             body.advance(body.len().min(length + length_bytes));
         }
         let [retained, is_qos_2, has_dup] = [1, 4, 8].map(|bit| flags & bit != 0);
-        Some(Received { topic, payload: Ok(body), retained, packet_id, is_qos_2, has_dup, tag })
+        let payload_start = Ok(bytes.len() - body.len());
+        Some(Received { bytes, topic_length, payload_start, retained, packet_id, is_qos_2, has_dup, tag })
     }
 
     /// A broker that knows only 3.1.1 answers in that version, whatever it was asked in.

@@ -65,7 +65,7 @@ async fn open(options: &Options) -> Result<(Socket, Wire), Error> {
         .await
         .map_err(|error| if error.kind() == io::ErrorKind::TimedOut { Error::NoAnswer } else { error.into() })?;
     let wire = Wire::of(&tcp, time_to_connect)?;
-    Ok((await_answer(transport::wrap(tcp, &options.broker), options).await?, wire))
+    Ok((await_answer(transport::wrap(tcp, &wire, &options.broker), options).await?, wire))
 }
 
 /// This early, a hang-up or a strange answer most likely means a port that speaks something else.

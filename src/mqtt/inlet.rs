@@ -4,7 +4,11 @@ use std::{
     io,
     os::fd::{AsFd, OwnedFd},
     pin::pin,
-    task::{Context, Poll},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Waker},
     thread,
     time::{Duration, Instant},
 };
@@ -33,18 +37,24 @@ pub struct Wire {
     descriptor: OwnedFd,
     /// `None` for a broker on this machine.
     round_trip: Option<Duration>,
+    /// While this is set, a read asks the kernel even if the runtime has seen nothing arrive.
+    pub is_read_directly: Arc<AtomicBool>,
 }
 
 impl Wire {
     pub fn of(tcp: &TcpStream, time_to_connect: Duration) -> io::Result<Self> {
         let is_local = tcp.peer_addr()?.ip().is_loopback();
-        Ok(Wire { descriptor: tcp.as_fd().try_clone_to_owned()?, round_trip: (!is_local).then_some(time_to_connect) })
+        Ok(Wire {
+            descriptor: tcp.as_fd().try_clone_to_owned()?,
+            round_trip: (!is_local).then_some(time_to_connect),
+            is_read_directly: Arc::default(),
+        })
     }
 }
 
 pub struct Inlet {
     pub received: BytesMut,
-    descriptor: OwnedFd,
+    wire: Wire,
     pub cadence: Cadence,
     /// The latest read and its time, until the cadence is told of it.
     batch: Option<(Batch, Instant)>,
@@ -53,10 +63,10 @@ pub struct Inlet {
 }
 
 impl Inlet {
-    pub fn new(Wire { descriptor, round_trip }: Wire, protocol: Protocol) -> Self {
+    pub fn new(wire: Wire, protocol: Protocol) -> Self {
         let window = if protocol == Protocol::V5 { RECEIVE_MAXIMUM.into() } else { WINDOW_ON_3_1_1 };
-        let cadence = Cadence::new(window, READ_BYTES as u32, round_trip, Instant::now());
-        Inlet { received: BytesMut::new(), descriptor, cadence, batch: None, failure: None }
+        let cadence = Cadence::new(window, READ_BYTES as u32, wire.round_trip, Instant::now());
+        Inlet { received: BytesMut::new(), wire, cadence, batch: None, failure: None }
     }
 
     /// A message of the latest read, or an answer for a result.
@@ -77,6 +87,13 @@ impl Inlet {
         }
     }
 
+    pub fn wakes_cold_within(&mut self, time: Duration) -> bool {
+        if let Some((batch, at)) = self.batch.take_if(|(batch, _)| !batch.was_cut_short) {
+            self.cadence.has_read(batch, at);
+        }
+        self.batch.is_none() && self.cadence.wakes_cold_by(Instant::now() + time)
+    }
+
     /// It blocks the thread, because a runtime that waits is woken by each packet, whether or not anyone reads it.
     pub fn pause(&mut self, at_most: Duration) {
         if at_most.is_zero() || self.failure.is_some() {
@@ -85,19 +102,31 @@ impl Inlet {
         let now = Instant::now();
         if let Some(end) = self.cadence.take_pause(now) {
             let (mut left, mut unread) = (at_most.min(end - now), 0);
+            let mut step = self.cadence.first_step(left);
             loop {
-                thread::sleep(left.min(LONGEST_PAUSE));
-                left = left.saturating_sub(LONGEST_PAUSE);
-                let before = unread;
-                unread = if left.is_zero() { 0 } else { ioctl_fionread(&self.descriptor).unwrap_or_default() };
+                thread::sleep(step);
+                left -= step;
+                step = left.min(LONGEST_PAUSE);
+                if step.is_zero() {
+                    break;
+                }
+                let before = std::mem::replace(&mut unread, ioctl_fionread(&self.wire.descriptor).unwrap_or_default());
                 if !self.cadence.allows_step(before, unread) {
                     break;
                 }
             }
             // Nagle's algorithm, which mosquitto leaves on, holds messages back until TCP acknowledges the last.
             // This makes it do so as soon as the socket is read empty.
-            let _ = rustix::net::sockopt::set_tcp_quickack(&self.descriptor, true);
+            let _ = rustix::net::sockopt::set_tcp_quickack(&self.wire.descriptor, true);
         }
+    }
+
+    /// As [`Inlet::poll_read`], without the runtime. Returns whether anything was there.
+    pub fn read_directly(&mut self, socket: &mut Socket) -> Result<bool, Error> {
+        self.wire.is_read_directly.store(true, Relaxed);
+        let read = self.poll_read(socket, &mut Context::from_waker(Waker::noop()));
+        self.wire.is_read_directly.store(false, Relaxed);
+        Ok(read?.is_ready())
     }
 
     /// Reads all that is there, as far as it has room.

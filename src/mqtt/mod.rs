@@ -2,7 +2,7 @@
 //!
 //! It drives rumqttc's codec from a loop of its own, because rumqttc's event loop cannot be cancelled, flushes once per
 //! acknowledgement, queues acknowledgements behind results, and must hold a packet whole however large it is. Here,
-//! nothing reaches the socket except inside [`Link::wait`], so the caller can store a batch of messages after
+//! nothing reaches the socket except while the caller waits, so the caller can store a batch of messages after
 //! acknowledging them and before the broker hears of it.
 
 mod cadence;
@@ -100,6 +100,12 @@ impl Link {
                 }
             },
         }
+    }
+
+    /// As [`Link::wait`], after [`Connection::wakes_cold_within`]. It blocks the thread for one pause, and keeps no timer.
+    pub fn wait_directly(&mut self) -> Option<Event> {
+        let has_read = self.connection()?.exchange_directly();
+        has_read.map_or_else(|error| Some(Event::Lost(error)), |has_read| has_read.then_some(Event::Exchanged))
     }
 
     /// Whether the connection has lasted for a while.

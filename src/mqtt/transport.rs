@@ -2,12 +2,21 @@
 
 use std::{
     io,
+    mem::MaybeUninit,
     pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll, ready},
 };
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
+use rustix::{
+    io::Errno,
+    net::{RecvFlags, recv},
+};
 use rustls::pki_types::ServerName;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
@@ -19,11 +28,11 @@ use tokio_tungstenite::{
     tungstenite::{self, Message, client::ClientRequestBuilder, protocol::WebSocketConfig},
 };
 
-use super::Error;
+use super::{Error, inlet::Wire};
 use crate::{config::Broker, net::Socket};
 
-pub async fn wrap(tcp: TcpStream, broker: &Broker) -> Result<Socket, Error> {
-    let mut socket: Socket = Box::new(Tcp(tcp));
+pub async fn wrap(tcp: TcpStream, wire: &Wire, broker: &Broker) -> Result<Socket, Error> {
+    let mut socket: Socket = Box::new(Tcp { stream: tcp, is_read_directly: wire.is_read_directly.clone() });
     if let Some(tls) = &broker.tls {
         let name = ServerName::try_from(broker.address.host_and_port().0.to_owned()).map_err(io::Error::other)?;
         let connecting = TlsConnector::from(tls.client.clone()).connect(name, socket);
@@ -44,13 +53,32 @@ pub async fn wrap(tcp: TcpStream, broker: &Broker) -> Result<Socket, Error> {
 
 /// Reads until the kernel has no more. Tokio's own read takes a short one for the end, but emptying the socket makes TCP
 /// acknowledge, and a broker on this machine then has what Nagle's algorithm held back here at once.
-struct Tcp(TcpStream);
+struct Tcp {
+    stream: TcpStream,
+    is_read_directly: Arc<AtomicBool>,
+}
+
+impl Tcp {
+    /// It leaves no waker behind.
+    fn read_directly(&self, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        // Safe code cannot tell `out` that the kernel has written to it.
+        let mut room = [MaybeUninit::uninit(); 4096];
+        let length = room.len().min(out.remaining());
+        match recv(&self.stream, &mut room[..length], RecvFlags::empty()) {
+            Err(Errno::AGAIN) => Poll::Pending,
+            outcome => Poll::Ready(outcome.map(|((bytes, _), _)| out.put_slice(bytes)).map_err(io::Error::from)),
+        }
+    }
+}
 
 impl AsyncRead for Tcp {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if self.is_read_directly.load(Relaxed) {
+            return self.read_directly(out);
+        }
         loop {
-            ready!(self.0.poll_read_ready(context))?;
-            match self.0.try_read_buf(out) {
+            ready!(self.stream.poll_read_ready(context))?;
+            match self.stream.try_read_buf(out) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 outcome => return Poll::Ready(outcome.map(drop)),
             }
@@ -60,15 +88,15 @@ impl AsyncRead for Tcp {
 
 impl AsyncWrite for Tcp {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
+        Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+        Pin::new(&mut self.stream).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
 

@@ -14,7 +14,7 @@ mod units;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use self::{calculation::*, edit::Edit, output::*, paths::Named, reading::*, stage::*};
+pub use self::{calculation::*, edit::Edit, output::*, paths::Named, reading::*, stage::*, timing::Haste};
 use crate::expr::Conventions;
 use crate::model::{
     path::Path,

@@ -9,21 +9,34 @@ use crate::{
 /// With less, a sample that waits to be read may be late for it.
 const AMPLE_GRACE: Millis = 2 * SECOND;
 
+/// What may not wait, from the least to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Haste {
+    /// It matters only on which side of [`Aggregate::next_bound`] a message arrives.
+    #[default]
+    None,
+    /// The moment of arrival shows in a result.
+    Reading,
+    /// A message may bring a result that somebody waits for.
+    Working,
+}
+
 impl Aggregate {
-    /// If not, it matters only on which side of [`Aggregate::next_bound`] that is.
-    pub fn minds_arrival(&self) -> bool {
+    pub fn haste(&self) -> Haste {
         let (reading, calculation) = (&self.reading, &self.calculation);
         let gates = calculation.gates().flat_map(|gate| &gate.only_while);
         let asks_the_time = || self.message_formulas().chain(gates).any(|it| it.calls(&Function::Now));
         let is_timed =
             || calculation.fields.iter().any(|it| it.statistic.needs_sequence() || it.order == Order::SampleTime);
-        match (&self.mode, &reading.time) {
+        let minds_arrival = match (&self.mode, &reading.time) {
             _ if self.is_reader() => false,
-            (Mode::Count(_) | Mode::Episode(_), _) => true,
+            (Mode::Count(_) | Mode::Episode(_), _) => return Haste::Working,
+            (Mode::Time(it), Some(_)) if it.grace < AMPLE_GRACE => return Haste::Working,
             // SenML may give the arrival as the sample's time.
-            (Mode::Time(it), Some(_)) => it.grace < AMPLE_GRACE || reading.format == Format::Senml,
+            (Mode::Time(_), Some(_)) => reading.format == Format::Senml,
             _ => reading.ignore_repeats.is_some() || !reading.carry.is_empty() || is_timed() || asks_the_time(),
-        }
+        };
+        if minds_arrival { Haste::Reading } else { Haste::None }
     }
 
     /// The first end after `time` of a window, a pane or an interval that goes by arrival.

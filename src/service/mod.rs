@@ -1,6 +1,6 @@
 //! The service: one event loop on one thread, which gives the store messages and time, and delivers its results.
 //!
-//! Each turn ends in a commit of the store, and links write only while the loop waits, so no acknowledgement leaves
+//! The journal is written before each wait, and links write only while the loop waits, so no acknowledgement leaves
 //! before its message is journalled. It reads from the broker only when it has worked off the last read, so fast input
 //! is slowed and never buffered.
 
@@ -8,6 +8,7 @@ mod alarm;
 mod clock;
 mod destinations;
 mod events;
+mod gathering;
 mod handover;
 mod identity;
 mod line;
@@ -33,8 +34,8 @@ use tokio::{
 use tracing::{error, info, warn};
 
 use self::{
-    alarm::Alarm, clock::Clock, line::Line, outlets::Outlets, patience::Patience, peer::Peer, runtime::Signal,
-    status::Servers, subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
+    alarm::Alarm, clock::Clock, gathering::Leave, line::Line, outlets::Outlets, patience::Patience, peer::Peer,
+    runtime::Signal, status::Servers, subscriptions::Subscriptions, systemd::Systemd, tally::Tally, unseen::UnseenLog,
 };
 pub use self::{
     clock::wall_time,
@@ -49,6 +50,7 @@ use crate::{
     },
     monitor::{self, Asker},
     mqtt::Connection,
+    plan::Haste,
     store::{OpenError, RealDisk, Store, Synced},
 };
 
@@ -114,6 +116,7 @@ enum Role {
 struct Outlook {
     next_work_in: Option<Duration>,
     longest_pause: Duration,
+    leave: Leave,
 }
 
 struct Service {
@@ -171,7 +174,7 @@ impl Service {
 
     /// Does what is due, then waits for one thing to happen and handles it. Cancel-safe.
     async fn turn(&mut self) {
-        let Outlook { next_work_in, longest_pause } = self.do_due_work();
+        let Outlook { next_work_in, longest_pause, leave } = self.do_due_work();
         let deadline = next_work_in.map(|time| Instant::now() + time);
         let uplink = self.uplink.as_mut().map(|uplink| uplink.peer.link.wait(Duration::ZERO));
         // The source comes last, since in a flood it is always ready.
@@ -183,7 +186,10 @@ impl Service {
             }
             done = self.outlets.wait() => self.outlets.finish(done, &mut self.store, self.clock.now()),
             event = or_never(uplink) => self.handle_event(Role::Uplink, event),
-            event = self.source.peer.link.wait(longest_pause) => self.handle_event(Role::Source, event),
+            event = self.source.peer.link.wait(longest_pause) => {
+                self.handle_event(Role::Source, event);
+                self.gather(leave);
+            }
             () = self.alarm.wait(deadline) => {}
         }
     }
@@ -216,9 +222,6 @@ impl Service {
         };
         if self.syncing.is_none() {
             let for_results = self.store.take_wants_sync();
-            if for_results {
-                self.patience.interrupt(now);
-            }
             self.syncing = self.store.begin_sync(now, for_results).map(|job| spawn_blocking(|| job.run()));
         }
         let store_at = self.store.deadline().filter(|_| self.syncing.is_none());
@@ -226,10 +229,11 @@ impl Service {
         let now = self.clock.now();
         let engine = self.store.engine();
         let close_in = engine.time_until_due(now);
-        // The answer to a batch is not to wait, or a backlog would drain slowly.
-        let is_free = !self.outlets.has_batch_under_way();
+        // Neither the end of a sync nor the answer to a batch is to wait, or a backlog would drain slowly.
+        let is_free = self.syncing.is_none() && !self.outlets.has_batch_under_way();
         let patience = if is_free { self.patience.at(now, close_in, &self.config.plan) } else { Duration::ZERO };
-        self.source.peer.link.connection().into_iter().for_each(|connection| connection.set_patience(patience));
+        let unread_for = if self.patience.haste == Haste::None { patience } else { Duration::ZERO };
+        self.source.peer.link.connection().into_iter().for_each(|connection| connection.set_patience(unread_for));
         let close_in = close_in.map(|time| if engine.depends_on_clock() { time.min(CLOCK_CHECK) } else { time });
         let deadlines = [
             send_at,
@@ -241,7 +245,9 @@ impl Service {
         .into_iter()
         .flatten();
         let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
-        Outlook { next_work_in, longest_pause: longest_pause.min(next_work_in.unwrap_or(Duration::MAX)) }
+        let longest_pause = longest_pause.min(next_work_in.unwrap_or(Duration::MAX));
+        let until = now.monotonic + longest_pause.min(patience).as_millis() as Millis;
+        Outlook { next_work_in, longest_pause, leave: Leave { until, results_made: self.store.results_made() } }
     }
 
     /// Returns when to call again, if only time stands in the way, and for how long the thread may pause.

@@ -1,11 +1,11 @@
-//! How long messages may wait to be read without a result being any different.
+//! How long the event loop may be away, and what may wait meanwhile without a result being any different.
 
 use std::{ops::Range, time::Duration};
 
 use crate::{
     config::Config,
     model::time::{Millis, Now, Timestamp, to_duration},
-    plan::{Aggregate, Plan},
+    plan::{Aggregate, Haste, Plan},
 };
 
 /// The status and a stop wait for the pause too.
@@ -14,6 +14,7 @@ const MOST: Millis = 200;
 const SYNC_INTERVALS: Millis = 20;
 
 pub struct Patience {
+    pub haste: Haste,
     most: Millis,
     /// A stretch of the gateway's time that ends at the next bound.
     stretch: Range<Timestamp>,
@@ -23,9 +24,9 @@ pub struct Patience {
 
 impl Patience {
     pub fn new(config: &Config) -> Self {
-        let minds_arrival = config.plan.aggregates.iter().any(Aggregate::minds_arrival);
-        let most = if minds_arrival { 0 } else { MOST.min(config.storage.sync_interval / SYNC_INTERVALS) };
-        Patience { most, stretch: 0..0, none_until: Millis::MIN }
+        let haste = config.plan.aggregates.iter().map(Aggregate::haste).max().unwrap_or_default();
+        let most = MOST.min(config.storage.sync_interval / SYNC_INTERVALS);
+        Patience { haste, most, stretch: 0..0, none_until: Millis::MIN }
     }
 
     /// For work that takes several turns, each of which would wait for a pause.
@@ -51,30 +52,40 @@ impl Patience {
 mod tests {
     use super::*;
 
+    fn config(settings: &str) -> Config {
+        Config::parse_foreign(&format!("[[aggregate]]\n{settings}")).unwrap()
+    }
+
     fn millis(settings: &str, before_the_minute: Millis) -> u128 {
-        let config = Config::parse_foreign(&format!("[[aggregate]]\n{settings}")).unwrap();
+        let config = config(settings);
         Patience::new(&config).at(Now::steady(1_773_129_600_000 - before_the_minute), None, &config.plan).as_millis()
     }
 
     #[test]
-    fn there_is_none_where_the_moment_of_arrival_shows_in_a_result() {
-        for settings in [
-            "sample_mode = 'count'",
-            "sample_mode = 'episode'\nstart_when = 'value > 1'",
-            "statistics = 'integral'",
-            "statistics = 'increase'",
-            "statistics = 'time_of_max'",
-            "statistics = 'last'\nmergeable = true",
-            "ignore_repeats = '1s'",
-            "carry = 'a'",
-            "derive = { t = 'now()' }",
-            "calculate = { n = { count = '*', while = 'hour(now()) > 8' } }",
-            "time_property = 't'\ngrace = '1s'",
-            "time_property = 'time'\nformat = 'senml'",
-            "[service]\nsync_interval = '0s'",
+    fn reading_may_not_wait_where_its_moment_shows_nor_working_where_a_message_brings_a_result() {
+        for (settings, haste) in [
+            ("", Haste::None),
+            ("time_property = 't'\nstatistics = 'integral'", Haste::None),
+            ("statistics = 'integral'", Haste::Reading),
+            ("statistics = 'increase'", Haste::Reading),
+            ("statistics = 'time_of_max'", Haste::Reading),
+            ("statistics = 'last'\nmergeable = true", Haste::Reading),
+            ("ignore_repeats = '1s'", Haste::Reading),
+            ("carry = 'a'", Haste::Reading),
+            ("derive = { t = 'now()' }", Haste::Reading),
+            ("calculate = { n = { count = '*', while = 'hour(now()) > 8' } }", Haste::Reading),
+            ("time_property = 'time'\nformat = 'senml'", Haste::Reading),
+            ("sample_mode = 'count'", Haste::Working),
+            ("[[aggregate]]\nname = 'b'\nsample_mode = 'episode'\nstart_when = 'value > 1'", Haste::Working),
+            ("time_property = 't'\ngrace = '1s'", Haste::Working),
         ] {
-            assert_eq!(millis(settings, 9000), 0, "{settings}");
+            assert_eq!(Patience::new(&config(settings)).haste, haste, "{settings}");
         }
+    }
+
+    #[test]
+    fn it_is_a_twentieth_of_sync_interval_at_most() {
+        assert_eq!(["0s", "1s"].map(|it| millis(&format!("[service]\nsync_interval = '{it}'"), 9000)), [0, 50]);
     }
 
     #[test]

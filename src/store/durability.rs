@@ -45,6 +45,7 @@ impl SyncJob {
 impl Store {
     /// Hands all that was given so far to the operating system, which is enough to survive a kill.
     pub fn commit(&mut self, now: Now) {
+        debug_assert!(!self.arrears.is_open(), "a checkpoint would lack what has been put off");
         let journal = match &mut self.health {
             Health::Storing(journal) => journal,
             Health::Failing { retry_at, .. } if now.monotonic < *retry_at => return,
@@ -61,6 +62,15 @@ impl Store {
             && let Some(job) = self.begin_sync(now, false)
         {
             self.end_sync(job.run(), now);
+        }
+    }
+
+    /// The part of [`Store::commit`] that an acknowledgement must wait for, unless `sync_interval` is 0.
+    pub fn write_journal(&mut self, now: Now) {
+        if let Health::Storing(journal) = &mut self.health
+            && let Err(error) = journal.write(now.monotonic, self.folder.disk())
+        {
+            self.fail(&error, now);
         }
     }
 

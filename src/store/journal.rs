@@ -62,7 +62,7 @@ impl Journal {
             (self.frame_bytes, self.codec) = (0, Codec::default());
         }
         self.record.clear();
-        self.codec.encode(record, &mut self.record).expect(IN_MEMORY);
+        self.codec.encode(record, &mut self.record);
         self.encoder.write_all(&self.record).expect(IN_MEMORY);
         self.holds_input |= record.is_worth_a_sync();
         self.frame_bytes += self.record.len() as u64;

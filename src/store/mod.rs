@@ -4,9 +4,10 @@
 //! deterministic, the checkpoint and the journal give back both its state and its results, byte for byte. So a result
 //! is durable as soon as the journal is synced, and is itself written only if it has to wait.
 //!
-//! The caller's side of the bargain: call [`Store::commit`] before acknowledging a message, and publish only what
-//! [`Queue::result`] gives.
+//! The caller's side of the bargain: call [`Store::commit`] or [`Store::write_journal`] before acknowledging a message,
+//! and publish only what [`Queue::result`] gives.
 
+mod arrears;
 mod checkpoint;
 mod database;
 mod disk;
@@ -35,6 +36,17 @@ use std::sync::Arc;
 
 use tracing::info;
 
+use self::{
+    arrears::Arrears,
+    database::Database,
+    durability::Health,
+    folder::Folder,
+    head::Head,
+    outbox::Outbox,
+    place::PlaceId,
+    record::Record,
+    redelivery::{Mark, Redeliveries},
+};
 pub use self::{
     checkpoint::stored_plan,
     disk::{Disk, RealDisk},
@@ -45,16 +57,6 @@ pub use self::{
     place::Counts,
     receiving::Fate,
     sending::Queue,
-};
-use self::{
-    database::Database,
-    durability::Health,
-    folder::Folder,
-    head::Head,
-    outbox::Outbox,
-    place::PlaceId,
-    record::Record,
-    redelivery::{Mark, Redeliveries},
 };
 use crate::{
     config::{Config, Storage},
@@ -80,6 +82,7 @@ pub struct Store {
     database: Database,
     head: Head,
     engine: Engine,
+    arrears: Arrears,
     outbox: Outbox,
     redeliveries: Redeliveries,
     health: Health,
@@ -101,11 +104,7 @@ impl Store {
     /// Moves over to `config`, whose `state_dir` must be the same. A journal never spans two configs.
     pub fn reconfigure(&mut self, config: &Config, now: Now) {
         // If the checkpoint fails, the journal should at least be whole.
-        if let Health::Storing(journal) = &mut self.health
-            && let Err(error) = journal.write(now.monotonic, self.folder.disk())
-        {
-            self.fail(&error, now);
-        }
+        self.write_journal(now);
         (self.settings, self.outbox.max_bytes) = (config.storage.clone(), config.storage.max_outbox_bytes);
         let mut sink =
             Results { outbox: &mut self.outbox, database: &mut self.database, observer: &mut |_, _| (), bytes: 0 };
@@ -117,6 +116,11 @@ impl Store {
 
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// It grows with each result.
+    pub fn results_made(&self) -> u64 {
+        self.outbox.next_sequence()
     }
 
     /// Anything but a message from the broker.
@@ -149,7 +153,7 @@ impl Store {
 
     /// Journals a record and acts on it. Recovery replays records through here too, before there is a journal.
     fn apply(&mut self, record: Record<'_>, observer: Observer<'_>) {
-        let mut work = if let Health::Storing(journal) = &mut self.health { journal.append(record) } else { 0 };
+        let bytes = if let Health::Storing(journal) = &mut self.health { journal.append(record) } else { 0 };
         match record {
             Record::Input { now, input, packet_id } => {
                 match (input, packet_id) {
@@ -162,9 +166,7 @@ impl Store {
                     }
                     _ => {}
                 }
-                let mut sink = Results { outbox: &mut self.outbox, database: &mut self.database, observer, bytes: 0 };
-                self.engine.handle(now, input, &mut sink);
-                work += sink.bytes;
+                if self.arrears.is_open() { self.arrears.push(record) } else { self.work(now, input, observer) }
             }
             Record::PassedOver(count) => self.redeliveries.age(count),
             Record::SessionLost => self.redeliveries.begin_session(),
@@ -178,7 +180,13 @@ impl Store {
                 self.place_with(place).into_iter().for_each(|it| self.outbox.places[it].set_held(topic, from))
             }
         }
-        self.work_until_checkpoint = self.work_until_checkpoint.saturating_sub(work);
+        self.work_until_checkpoint = self.work_until_checkpoint.saturating_sub(bytes);
+    }
+
+    fn work(&mut self, now: Now, input: Input<'_>, observer: Observer<'_>) {
+        let mut sink = Results { outbox: &mut self.outbox, database: &mut self.database, observer, bytes: 0 };
+        self.engine.handle(now, input, &mut sink);
+        self.work_until_checkpoint = self.work_until_checkpoint.saturating_sub(sink.bytes);
     }
 }
 

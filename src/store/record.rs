@@ -1,8 +1,7 @@
 //! The journal's records, and their MessagePack form.
 
-use std::io::{self, Write};
-
-use serde::{Deserialize, Serialize};
+use rmp::encode;
+use serde::Deserialize;
 
 use super::{place::PlaceId, redelivery::Mark};
 use crate::model::{
@@ -66,7 +65,7 @@ const RELEASED: u8 = 13;
 const HELD: u8 = 14;
 
 /// One layout for all kinds. What a kind does not use is zero, which compresses to almost nothing.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 struct Fields<'a> {
     /// Monotonic time since the frame's previous input.
     elapsed: Millis,
@@ -82,6 +81,35 @@ struct Fields<'a> {
     payload: &'a [u8],
 }
 
+impl Fields<'_> {
+    /// The usual small numbers are written here, since a call for each would be a twentieth of a message's cost.
+    fn write(&self, out: &mut Vec<u8>) {
+        const ARRAY_OF_8: u8 = 0x98;
+        const NIL: u8 = 0xc0;
+        const FALSE: u8 = 0xc2;
+        const UINT_16: u8 = 0xcd;
+        let integer = |out: &mut Vec<u8>, number: i64| match number {
+            0..128 => out.push(number as u8),
+            _ => _ = encode::write_sint(out, number),
+        };
+        out.push(ARRAY_OF_8);
+        integer(out, self.elapsed);
+        integer(out, self.drift);
+        match self.packet_id.map(u16::to_be_bytes) {
+            Some([high, low]) => out.extend([UINT_16, high, low]),
+            None => out.push(NIL),
+        }
+        out.extend([self.kind, FALSE + u8::from(self.flag)]);
+        if self.number == 0 {
+            out.push(0)
+        } else {
+            _ = encode::write_uint(out, self.number)
+        }
+        // A Vec takes every write.
+        _ = encode::write_str(out, self.topic).and_then(|()| encode::write_bin(out, self.payload));
+    }
+}
+
 /// Times are differences, so each frame of the journal needs a new codec.
 #[derive(Default)]
 pub struct Codec {
@@ -89,7 +117,7 @@ pub struct Codec {
 }
 
 impl Codec {
-    pub fn encode(&mut self, record: Record<'_>, out: &mut impl Write) -> io::Result<()> {
+    pub fn encode(&mut self, record: Record<'_>, out: &mut Vec<u8>) {
         let plain = |kind, flag, number| Fields { kind, flag, number, ..Fields::default() };
         let fields = match record {
             Record::PassedOver(count) => plain(PASSED_OVER, false, count),
@@ -122,7 +150,7 @@ impl Codec {
                 Fields { elapsed, drift: now.wall - previous.wall - elapsed, packet_id, ..fields }
             }
         };
-        rmp_serde::encode::write(out, &fields).map_err(io::Error::other)
+        fields.write(out);
     }
 
     /// The records in `bytes`, up to one that is cut off.

@@ -61,6 +61,7 @@ pub fn recover(config: &Config, disk: Arc<dyn Disk>) -> Result<Store, OpenError>
         database,
         head,
         engine,
+        arrears: Default::default(),
         redeliveries: Redeliveries::default(),
         health: Health::Failing { retry_at: Millis::MIN, remind_at: Millis::MIN, cause: String::new() },
         passed_over: 0,

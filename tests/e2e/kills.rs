@@ -13,15 +13,17 @@ use serde_json::{Value, json};
 
 use crate::support::{
     EACH_SECOND, MARKER, Publisher, Received, Site, Subscriber, counts, now_millis, on_both_protocols, one_per_window,
-    replay_capture, sample, size_from_env, without_repeats,
+    replay_capture, sample, send_steadily, size_from_env, without_repeats,
 };
 
 const SAMPLES_PER_INTERRUPTION: u64 = 6_000;
+const BY_HUNDREDS: &str = "[[aggregate]]\nsample_mode = 'count'\nsample_count = 100";
 
 on_both_protocols! {
     identical_samples_count_exactly_once,
     batches_are_exact_when_every_acknowledgement_waits_for_a_sync,
     each_episode_is_raised_once_and_cleared_once,
+    a_steady_stream_is_exact_through_kills_stops_and_reloads,
 }
 
 fn identical_samples_count_exactly_once(protocol: &str) {
@@ -76,10 +78,8 @@ fn each_episode_is_raised_once_and_cleared_once(protocol: &str) {
     let comparable = |results: Vec<(String, Value)>| {
         let mut by_topic: HashMap<String, Vec<Value>> = HashMap::new();
         for (topic, mut result) in results {
-            // A kill may leave a doubt, which marks results whose figures are right.
-            result.as_object_mut().unwrap().remove("partial");
             // By arrival, the times of a backlog are those of its delivery.
-            for key in ["start", "timestamp", "seconds"].iter().filter(|_| !topic.contains("timed")) {
+            for key in ["start", "timestamp", "seconds", "partial"].iter().filter(|_| !topic.contains("timed")) {
                 result.as_object_mut().unwrap().remove(*key);
             }
             by_topic.entry(topic).or_default().push(result);
@@ -99,6 +99,33 @@ fn each_episode_is_raised_once_and_cleared_once(protocol: &str) {
     }
 }
 
+/// At this pace there are several reads to a turn of the event loop, and in windows the engine's work is put off.
+fn a_steady_stream_is_exact_through_kills_stops_and_reloads(protocol: &str) {
+    const ROUNDS: i64 = 9;
+    const PER_ROUND: i64 = 700;
+    for settings in ["[[aggregate]]\nsample_interval = '1s'\nstatistics = ['count', 'max', 'integral']", BY_HUNDREDS] {
+        let mut site = Site::start("max_queued_messages 100000", protocol, settings);
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..ROUNDS {
+            let (sensors, service) = (&mut site.sensors, &mut site.service);
+            thread::scope(|scope| {
+                scope.spawn(|| send_steadily(sensors, round * PER_ROUND..(round + 1) * PER_ROUND));
+                thread::sleep(Duration::from_millis(random.u64(300..600)));
+                match round % 3 {
+                    0 => service.process.kill(),
+                    1 => service.stop(),
+                    _ => return service.reload(),
+                }
+                service.start_again();
+            });
+        }
+        // As many as fill a batch, and they sort last.
+        site.send("z", 0..100);
+        let results = without_repeats(site.results.take_through(|result| result.name() == "z"));
+        assert_eq!(counts(&results)[0], ("a", (ROUNDS * PER_ROUND) as u64), "{settings}");
+    }
+}
+
 struct Run {
     site: Site,
     protocol: String,
@@ -111,6 +138,10 @@ impl Run {
     fn with_interruptions(protocol: &str, settings: &str, message_of: &(dyn Fn(u64) -> String + Sync)) -> Self {
         let mut site = Site::start("max_queued_messages 100000000", protocol, settings);
         site.results = Subscriber::connect_with_mqtt_5(site.broker.address, "aggregates/#");
+        if settings.contains(MARKER) {
+            // A kill just before the session's very first acknowledgement would rightly mark results as partial.
+            site.catch_up();
+        }
         site.service.stop();
         let send_half = |sensors: &mut Publisher, half: u64| {
             for number in half * SAMPLES_PER_INTERRUPTION / 2..(half + 1) * SAMPLES_PER_INTERRUPTION / 2 {

@@ -9,11 +9,12 @@ use tempfile::NamedTempFile;
 use crate::support::{
     Authority, CLIENT_ID, EACH_SAMPLE, EACH_SECOND, LOG_PACKETS, PASSWORD, Publisher, SecureBroker, Service, Site,
     Subscriber, USER, accept, assert_exact_statistics, counts, login, noisy_sample, over_schemes, results_so_far,
-    sample, wait_until,
+    sample, send_steadily, wait_until,
 };
 
 over_schemes! {
     statistics_are_exact_after_a_login: mqtts ws wss,
+    a_steady_stream_is_read_whole_with_its_rejections: mqtt mqtts ws wss,
     results_reach_an_uplink_after_a_login: mqtts ws wss,
     a_password_file_is_the_login_at_either_broker: mqtt,
     a_large_message_arrives_whole: mqtts ws wss,
@@ -51,6 +52,19 @@ fn statistics_are_exact_after_a_login(scheme: &'static str) {
         assert_exact_statistics(broker.mosquitto.address, 2_000);
         service.assert_stayed_connected();
     }
+}
+
+fn a_steady_stream_is_read_whole_with_its_rejections(scheme: &'static str) {
+    let (broker, authority) = SecureBroker::trusted(scheme);
+    let mut site = site_over(broker, &authority, &format!("protocol = '3.1.1'\n{EACH_SECOND}"));
+    for round in 0..10 {
+        site.sensors.publish("sensors/odd", "{");
+        send_steadily(&mut site.sensors, 100 * round..100 * (round + 1));
+    }
+    assert_eq!(counts(&site.results_so_far()), [("a", 1000)]);
+    let rejections = &site.service.status()["aggregates"][0]["rejections"][0];
+    assert_eq!((&rejections["count"], &rejections["latest"]["topic"]), (&10.into(), &"sensors/odd".into()));
+    site.service.assert_stayed_connected();
 }
 
 fn results_reach_an_uplink_after_a_login(scheme: &'static str) {

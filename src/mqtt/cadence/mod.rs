@@ -7,7 +7,7 @@
 //!
 //! Under Nagle's algorithm a broker on another machine sends nothing until it hears from us. A message may then wait
 //! two pauses, and two batches share the window, so pauses are halved. Those could never show that the window holds
-//! two, so now and then one is whole: a probe.
+//! two, so now and then one is whole: a probe. As long as each brings more than any read before, the next follows.
 //!
 //! A broker on this machine hears from us at once, and what it held back is part of the same read. Now and then it comes
 //! just too late, so a read that brings much less than expected shortens the next pause.
@@ -22,6 +22,10 @@ use std::time::{Duration, Instant};
 
 /// Of one step, where there is patience.
 pub const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// A pause of this length leaves the caches cold.
+const COOLING_PAUSE: Duration = Duration::from_millis(4);
+/// With more messages than this, a read is worth the warming up.
+const SMALL_BATCH: u32 = 64;
 /// Rates are measured over this long, or this many messages if they come sooner.
 const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
@@ -65,6 +69,8 @@ pub struct Cadence {
     pub patience: Duration,
     /// The most bytes that have been seen to wait. The window holds so many at least.
     most_unread: u64,
+    /// It changes whenever a pause is ended early. Steps at the same moments would each time find just `most_unread`.
+    has_short_first_step: bool,
     /// The window is no larger than this.
     largest_window: u32,
     window_share: f64,
@@ -95,6 +101,7 @@ impl Cadence {
         Cadence {
             patience: Duration::ZERO,
             most_unread: 0,
+            has_short_first_step: false,
             largest_window,
             window_share: SHARE,
             buffer_bytes,
@@ -123,7 +130,7 @@ impl Cadence {
         let in_window = batch.to_acknowledge + self.round_trip.map_or(0, |_| previous);
         let was_probe = std::mem::take(&mut self.is_probing);
         let may_have_held_up = std::mem::take(&mut self.has_paused) && in_window >= known_window || was_probe;
-        if was_probe || self.round_trip.is_none() && may_have_held_up && batch.to_acknowledge <= self.largest_batch {
+        if (was_probe || self.round_trip.is_none() && may_have_held_up) && batch.to_acknowledge <= self.largest_batch {
             self.cautious_until = at + CAUTION;
         }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
@@ -150,16 +157,35 @@ impl Cadence {
 
     /// When to read next, if not at once. There is at most one pause after each read.
     pub fn take_pause(&mut self, now: Instant) -> Option<Instant> {
-        let end = self.last_read + self.interval.min(self.patience.max(LONGEST_PAUSE)).saturating_sub(self.overdue);
+        let end = self.last_read + self.pause();
         let is_due = !self.has_paused && end > now;
         self.has_paused |= is_due;
         is_due.then_some(end)
     }
 
+    /// Whether the next read will be a small one with cold caches, and come no later than `end`.
+    pub fn wakes_cold_by(&self, end: Instant) -> bool {
+        let pause = self.pause();
+        !self.has_paused
+            && (COOLING_PAUSE..self.spacing * SMALL_BATCH).contains(&pause)
+            && self.last_read + pause <= end
+    }
+
+    /// Of a pause that is to last for `length`.
+    pub fn first_step(&self, length: Duration) -> Duration {
+        if length > LONGEST_PAUSE && self.has_short_first_step { LONGEST_PAUSE / 2 } else { length.min(LONGEST_PAUSE) }
+    }
+
     /// Whether a pause may go on, given the bytes that waited before its last step and after it.
     pub fn allows_step(&mut self, before: u64, unread: u64) -> bool {
         self.most_unread = self.most_unread.max(unread);
-        before < unread && unread < self.most_unread.min(u64::from(self.buffer_bytes) / 2)
+        let has_room = before < unread && unread < self.most_unread.min(u64::from(self.buffer_bytes) / 2);
+        self.has_short_first_step ^= !has_room;
+        has_room
+    }
+
+    fn pause(&self) -> Duration {
+        self.interval.min(self.patience.max(LONGEST_PAUSE)).saturating_sub(self.overdue)
     }
 
     /// The part of the last pause that the messages of `batch` do not account for.

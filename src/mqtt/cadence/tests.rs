@@ -44,7 +44,7 @@ fn run_with(
         let answered_at = now;
         let pause = cadence.take_pause(now).map(|end| {
             let bytes = |at: Instant| 130 * unread.partition_point(|arrival| *arrival <= at).min(window) as u64;
-            let (mut at, mut before) = (now + LONGEST_PAUSE, 0);
+            let (mut at, mut before) = (now + cadence.first_step(end - now), 0);
             while at < end && cadence.allows_step(std::mem::replace(&mut before, bytes(at)), bytes(at)) {
                 at += LONGEST_PAUSE;
             }
@@ -166,10 +166,14 @@ fn unevenly(arrivals: impl Iterator<Item = u64>) -> Vec<u64> {
 }
 
 #[test]
-fn with_patience_a_broker_with_a_large_window_is_read_seldom() {
-    for (broker, least_batch) in [(Broker::Local, 100), (Broker::Remote, 25)] {
-        let run = run_with(PATIENCE, (8192, 8192), broker, unevenly(evenly(1000, 0..120)));
-        assert!(run.reads * least_batch <= 120_000 && run.longest_delay <= PATIENCE, "{broker:?}: {}", run.reads);
+fn with_patience_a_broker_with_a_large_window_is_soon_read_seldom() {
+    for (broker, least_batch) in [(Broker::Local, 150), (Broker::Remote, 50)] {
+        for arrivals in [evenly(1000, 0..20).collect(), unevenly(evenly(1000, 0..20))] {
+            let [first, all] =
+                [&arrivals[..8000], &arrivals].map(|it| run_with(PATIENCE, (8192, 8192), broker, it.to_vec()));
+            let reads = all.reads - first.reads;
+            assert!(reads * least_batch <= 12_000 && all.longest_delay <= PATIENCE, "{broker:?}: {reads}");
+        }
     }
     assert_eq!(run_with(PATIENCE, (8192, 8192), Broker::Local, evenly(20, 0..10)).longest_delay, Duration::ZERO);
 }
@@ -181,4 +185,17 @@ fn patience_lets_no_surge_queue_for_longer_than_one_step() {
         let run = run_with(PATIENCE, (window, 8192), Broker::Local, unevenly(evenly(1000, 0..7).chain(surge)));
         assert!(run.longest_queue <= 9000 / 50 + 10, "window {window}, {offset}: {}", run.longest_queue);
     }
+}
+
+#[test]
+fn only_a_small_read_after_a_long_pause_is_cold() {
+    let is_cold = |per_second: u32, within_millis: u64| {
+        let start = Instant::now();
+        let (mut cadence, at) = (Cadence::new(8192, 65_536, None, start), start + Duration::from_millis(100));
+        let messages = per_second / 10;
+        cadence.has_read(Batch { messages, to_acknowledge: messages, bytes: messages * 130, was_cut_short: false }, at);
+        cadence.wakes_cold_by(at + Duration::from_millis(within_millis))
+    };
+    assert_eq!([10, 1000, 50_000].map(|rate| is_cold(rate, 200)), [false, true, false]);
+    assert!(!is_cold(1000, 10), "the pause would pass the time that is left");
 }

@@ -2,7 +2,10 @@
 
 use super::{Gateway, message};
 use crate::{
-    model::time::{MINUTE, SECOND},
+    model::{
+        outcome::Outcome,
+        time::{MINUTE, Now, SECOND},
+    },
     store::{OpenError, Store},
 };
 
@@ -154,4 +157,53 @@ fn a_second_process_is_refused() {
     let gateway = Gateway::new("");
     let _first = gateway.start();
     assert!(matches!(gateway.open(), Err(OpenError::InUse(_))));
+}
+
+#[test]
+fn work_that_is_put_off_gives_the_same_results_and_outcomes_and_survives_a_kill() {
+    let run = |puts_off: bool, is_killed: bool| {
+        let mut gateway = Gateway::new("[[aggregate]]\nstatistics = ['count', 'integral']\nmax_hold = '1m'");
+        let (mut store, mut rejected) = (gateway.start(), Vec::new());
+        let mut note = |outcome, now: Now| rejected.extend(matches!(outcome, Outcome::Rejected(_)).then_some(now.wall));
+        if puts_off {
+            store.put_off_work();
+        }
+        for (payload, packet_id) in ["1", "x", "2", "4"].into_iter().zip(1..) {
+            let now = Now::steady(gateway.now.wall + 9 * SECOND);
+            store.receive(now, message(payload), Some(packet_id), false, &mut |_, outcome| note(outcome, now));
+            store.write_journal(now);
+            gateway.now = now;
+        }
+        assert_eq!(store.results_made() == 0, puts_off);
+        if is_killed {
+            drop(store);
+            store = gateway.start();
+        }
+        store.work_off(|_, outcome, _, now| note(outcome, now));
+        gateway.wait(&mut store, 24 * SECOND);
+        (gateway.deliver(&mut store), rejected)
+    };
+    let (results, rejected) = run(false, false);
+    assert_eq!((results.len(), rejected.len()), (2, 1));
+    assert_eq!(run(true, false), (results, rejected));
+    assert_eq!(run(true, true).0, run(false, true).0);
+}
+
+#[test]
+fn a_repeat_of_the_first_message_of_a_session_counts_once_and_leaves_a_doubt() {
+    for (first_id, counts) in [(1, "a 1?"), (2, "a 1")] {
+        let mut gateway = Gateway::new("[[aggregate]]\ntime_property = 't'");
+        let mut store = gateway.start();
+        store.begin_session();
+        gateway.wait(&mut store, MINUTE);
+        let payload = format!(r#"{{"name":"a","value":1,"t":{}}}"#, gateway.now.wall);
+        for has_dup in [false, true] {
+            store.receive(gateway.now, message(&payload), Some(first_id), has_dup, &mut |_, _| ());
+            store.commit(gateway.now);
+            drop(store);
+            store = gateway.start();
+        }
+        (0..10).for_each(|_| gateway.wait(&mut store, MINUTE));
+        assert_eq!(gateway.counts(&mut store), [counts]);
+    }
 }

@@ -25,7 +25,8 @@ pub use offline::{Finished, replay_capture, run_offline};
 pub use process::Process;
 pub use relay::Relay;
 pub use samples::{
-    assert_exact_statistics, counts, noisy_sample, one_per_window, outline, results_so_far, sample, without_repeats,
+    assert_exact_statistics, counts, noisy_sample, one_per_window, outline, results_so_far, sample, send_steadily,
+    without_repeats,
 };
 pub(crate) use secure_broker::over_schemes;
 pub use secure_broker::{PASSWORD, SecureBroker, USER, login};

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -17,6 +20,15 @@ pub fn noisy_sample(name: &str, value: i64, bytes: usize) -> String {
     let mut random = fastrand::Rng::with_seed(value as u64);
     let noise: String = (0..bytes).map(|_| random.alphanumeric()).collect();
     json!({ "name": name, "value": value, "noise": noise }).to_string()
+}
+
+/// Samples of the group `a`, about one a millisecond.
+pub fn send_steadily(sensors: &mut Publisher, values: Range<i64>) {
+    for value in values {
+        sensors.publish("sensors/a", sample("a", value));
+        sensors.flush();
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// The results of all that the broker has taken so far, in time mode or with `sample_count = 1`.
