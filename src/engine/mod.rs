@@ -17,6 +17,7 @@ mod clock;
 mod context;
 mod echoes;
 mod editing;
+mod forecast;
 mod group;
 mod intake;
 mod outgoing;
@@ -37,6 +38,7 @@ use self::{
     budget::Budget,
     chains::Chains,
     clock::{Clock, Tick},
+    forecast::Forecast,
     intake::{Scratch, decode::Decoder},
     router::{Router, Takers},
     window::{Closing, Collector, Event},
@@ -44,7 +46,6 @@ use self::{
 pub use self::{aggregate::Overview, intake::decode::read_payload, result::looks_like_result, sink::Sink};
 use crate::{
     model::{
-        cache,
         message::{Finding, Input, Message, Payload},
         outcome::Outcome,
         time::{Millis, Now, Timestamp},
@@ -59,8 +60,7 @@ pub struct Engine {
     router: Router,
     chains: Chains,
     scratch: Scratch,
-    /// It is still in the cache.
-    latest_taker: usize,
+    forecast: Forecast,
     /// When each aggregate needs a timeout, and when it needs to know the time, which may be sooner.
     deadlines: Agenda,
     reviews: Agenda,
@@ -84,7 +84,7 @@ impl Engine {
             router: Router::new(plan),
             chains: Chains::new(plan),
             scratch: Scratch::default(),
-            latest_taker: 0,
+            forecast: Forecast::new(plan.aggregates.len()),
             deadlines: agenda(),
             reviews: agenda(),
             closing: agenda(),
@@ -251,10 +251,7 @@ impl Engine {
         let (mut takers, repaired) = (Takers::from_slice(self.router.takers(message.topic)), OnceCell::new());
         let mut decoder = Decoder::new(message.payload, self.max_payload_bytes, &repaired);
         for &index in &takers {
-            if std::mem::replace(&mut self.latest_taker, index) != index {
-                cache::prefetch(&self.aggregates[index]);
-                cache::prefetch(&*self.aggregates[index].collector);
-            }
+            self.forecast.note(index, &self.aggregates);
             self.chains.work(
                 &mut self.aggregates[index..],
                 (index, Some(time)),

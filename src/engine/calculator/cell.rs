@@ -92,12 +92,21 @@ impl Cell {
         }
     }
 
-    /// Asks the cache for all its accumulators at once, where there are several to wait for.
+    /// Asks the cache for the parts that it does not hold in place.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
+    pub fn prefetch_parts(&self) {
         if let Parts::Other(parts) = &self.0 {
             cache::prefetch(&**parts);
-            parts.iter().filter_map(Part::whole).for_each(Accumulator::prefetch);
+        }
+    }
+
+    /// Asks the cache for what its parts point to.
+    #[inline(always)]
+    pub fn prefetch_accumulators(&self) {
+        for part in self.0.iter() {
+            if let Part::Whole(accumulator) = part {
+                accumulator.prefetch();
+            }
         }
     }
 

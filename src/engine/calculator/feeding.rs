@@ -31,7 +31,6 @@ impl Slot {
 impl Calculator {
     /// What does not fit into `budget` is left out, and the cell says so.
     pub fn add(&self, cell: &mut Cell, inputs: &[Input<'_>], budget: &mut Budget) {
-        cell.prefetch();
         for (part, slot) in cell.0.iter_mut().zip(&self.slots).filter(|(_, slot)| !slot.needs_sequence) {
             let order = slot.order.map_or(Some(&Json::Null), |order| inputs[order].get());
             let (Some(value), Some(order)) = (inputs[slot.value].get(), order) else { continue };

@@ -38,6 +38,7 @@ use crate::{
         },
     },
     model::{
+        cache,
         outcome::{Reason, Rejection},
         time::{Millis, Timestamp, spell},
     },
@@ -58,6 +59,8 @@ pub struct Lane {
     pub contributors: Contributors,
     /// By the ids of the groups.
     series: Vec<Series>,
+    /// The position in `series` after that of the latest sample.
+    expected: usize,
     model: Option<Model>,
     /// The groups to visit at each end. An entry whose group is no longer due there is stale, and is passed over.
     agenda: BTreeMap<Timestamp, Vec<GroupId>>,
@@ -86,6 +89,7 @@ impl Lane {
             pulse_for,
             contributors: Contributors::default(),
             series: Vec::new(),
+            expected: 0,
             model: None,
             agenda: BTreeMap::new(),
             early_close: None,
@@ -148,6 +152,7 @@ impl Lane {
         if let Some(end) = self.revised_end(sample.time, timeline) {
             return self.add_late(id, (sample, end), timeline, context);
         }
+        self.look_ahead(id);
         let place = self.place(sample.time, timeline);
         let (end, own_place) =
             (self.calendar.pane_end_after(place), sample.time + self.course.lead - self.rules.end_shift);
@@ -288,6 +293,21 @@ impl Lane {
 
     fn running<'g>(&self, groups: &'g Groups<()>, id: GroupId) -> Running<'g> {
         Running { tracks: &groups[id].tracks, lead: self.course.lead }
+    }
+
+    /// Groups are numbered as they first came, and sensors that report at fixed intervals mostly keep that order. While
+    /// they do, each sample has the cache fetch one more link of the way to the next ones' accumulators.
+    #[inline]
+    fn look_ahead(&mut self, id: GroupId) {
+        if std::mem::replace(&mut self.expected, id.index() + 1) == id.index()
+            && let Some([next, second, third, ..]) = self.series.get(self.expected..)
+        {
+            cache::prefetch(third);
+            if let (Some(next), Some(second)) = (next.newest_cell(), second.newest_cell()) {
+                second.prefetch_parts();
+                next.prefetch_accumulators();
+            }
+        }
     }
 
     #[inline]

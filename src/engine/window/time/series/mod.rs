@@ -131,6 +131,12 @@ impl Series {
         about.into_iter().for_each(|about| self.panes[index].last.replace(time, about, context.budget));
     }
 
+    /// The one that a sample is most likely for.
+    #[inline(always)]
+    pub fn newest_cell(&self) -> Option<&Cell> {
+        self.panes.last().map(|pane| &pane.cell)
+    }
+
     /// Of the group's last message.
     pub fn latest(&self) -> &Last {
         self.panes.latest()
