@@ -31,8 +31,6 @@ const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
 /// How much of the window, or of the buffer, a pause is meant to fill.
 const SHARE: f64 = 0.75;
-/// An even stream can fill all of the window but [`CHANCE_SHORTFALL`]. Each read that left room adds this to its share.
-const SHARE_STEP: f64 = 0.003;
 /// A pause is one more wake-up, so it must save some.
 const FEWEST_MESSAGES: f64 = 2.0;
 /// Nagle's algorithm gathers for one round trip anyway.
@@ -50,7 +48,7 @@ const CAUTION: Duration = Duration::from_secs(2);
 const CAUTIOUS_SHARE: f64 = 0.9;
 /// Two batches vary by more than one does.
 const REMOTE_SHARE: f64 = 0.8;
-/// A read may fall short by this share of a pause by chance. Such a wait is still within 25 ms, and within the window.
+/// A read may fall short by this share of a pause by chance. Such a wait is still within 25 ms.
 const CHANCE_SHORTFALL: f64 = 0.15;
 
 /// What one read brought.
@@ -73,7 +71,6 @@ pub struct Cadence {
     has_short_first_step: bool,
     /// The window is no larger than this.
     largest_window: u32,
-    window_share: f64,
     buffer_bytes: u32,
     /// `None` for a broker on this machine.
     round_trip: Option<Duration>,
@@ -103,7 +100,6 @@ impl Cadence {
             most_unread: 0,
             has_short_first_step: false,
             largest_window,
-            window_share: SHARE,
             buffer_bytes,
             round_trip,
             largest_batch: 0,
@@ -134,9 +130,8 @@ impl Cadence {
             self.cautious_until = at + CAUTION;
         }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
-        let grown = (self.window_share + SHARE_STEP).min(1.0 - CHANCE_SHORTFALL);
-        self.window_share = if may_have_held_up { SHARE } else { grown };
-        self.last_read = at;
+        let waited = at - std::mem::replace(&mut self.last_read, at);
+        let is_as_expected = overdue.is_zero() && (self.spacing * batch.messages).mul_f64(SHARE) <= waited;
         self.measured.messages += batch.messages;
         self.measured.to_acknowledge += batch.to_acknowledge;
         self.measured.bytes += batch.bytes;
@@ -146,6 +141,10 @@ impl Cadence {
             let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
             self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
             self.has_paused = batch.was_cut_short;
+            if is_as_expected && before >= COOLING_PAUSE && self.round_trip.is_none() && !batch.was_cut_short {
+                // It may just have been late. If the next read leaves room, the two together show the rate.
+                return;
+            }
         } else if is_measured && !is_in_doubt && !self.is_settling {
             self.choose_interval(known_window, at < self.cautious_until, elapsed);
         } else if !self.is_settling {
@@ -193,8 +192,8 @@ impl Cadence {
         if !self.has_paused || self.round_trip.is_some() || self.interval < SHORT_PAUSE {
             return Duration::ZERO;
         }
-        let accounted_for = self.spacing * batch.messages + self.interval.mul_f64(CHANCE_SHORTFALL);
-        self.interval.min(at - self.last_read).saturating_sub(accounted_for)
+        let lacking = self.interval.min(at - self.last_read).saturating_sub(self.spacing * batch.messages);
+        if lacking > self.interval.mul_f64(CHANCE_SHORTFALL) { lacking } else { Duration::ZERO }
     }
 
     /// By the rates that were measured over `elapsed`.
@@ -205,7 +204,7 @@ impl Cadence {
             let gathered = f64::from(self.measured.messages) * time.div_duration_f64(elapsed);
             if gathered >= FEWEST_MESSAGES && time >= shortest { time } else { Duration::ZERO }
         };
-        let wanted = self.time_to_gather(self.places_to_fill(known_window), elapsed);
+        let wanted = self.time_to_gather(self.places_to_fill(), elapsed);
         let share = self.round_trip.map_or(CAUTIOUS_SHARE, |_| REMOTE_SHARE);
         let safe = self.time_to_gather(share * f64::from(known_window), elapsed).min(wanted);
         self.interval = match self.round_trip {
@@ -222,17 +221,11 @@ impl Cadence {
         };
     }
 
-    fn places_to_fill(&self, known_window: u32) -> f64 {
+    fn places_to_fill(&self) -> f64 {
         let window = f64::from(self.largest_window);
         // A short pause varies too much to aim closely.
-        if self.round_trip.is_some() || self.spacing.mul_f64(window) < LONGEST_PAUSE / 2 {
-            SHARE * window
-        } else if known_window + 1 < self.largest_window {
-            // Until a larger read has come, each usual one would look full.
-            window - 1.0
-        } else {
-            self.window_share * window
-        }
+        let varies = self.round_trip.is_some() || self.spacing.mul_f64(window) < LONGEST_PAUSE / 2;
+        if varies { SHARE * window } else { window - 1.0 }
     }
 
     fn time_to_gather(&self, places: f64, elapsed: Duration) -> Duration {

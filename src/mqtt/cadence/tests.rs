@@ -17,6 +17,8 @@ enum Broker {
     Local,
     /// Now and then, all but the first message of a pause miss the read.
     LocalWithLapses,
+    /// Now and then, a pause ends 4 ms late.
+    LocalAndBusy,
     Remote,
     RemoteWithNagle,
 }
@@ -50,7 +52,8 @@ fn run_with(
             }
             at.min(end)
         });
-        now = pause.map_or(now, |end| end + Duration::from_micros(MICROS_OVERSLEPT)).max(oldest);
+        let overslept = if broker == Broker::LocalAndBusy && run.reads % 23 == 22 { 4000 } else { MICROS_OVERSLEPT };
+        now = pause.map_or(now, |end| end + Duration::from_micros(overslept)).max(oldest);
         let waiting = unread.partition_point(|arrival| *arrival <= now);
         let mut count = waiting.min(window).min(500);
         if broker == Broker::RemoteWithNagle && pause.is_some() {
@@ -91,7 +94,24 @@ fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
 #[test]
 fn an_even_stream_fills_more_of_a_small_window() {
     let run = run(20, 20, Broker::Local, unevenly(evenly(1000, 0..20)));
-    assert!(run.reads * 16 <= 20_000 && run.starved == 0, "{} reads, {} starved", run.reads, run.starved);
+    assert!(run.reads * 17 <= 20_000 && run.starved == 0, "{} reads, {} starved", run.reads, run.starved);
+}
+
+#[test]
+fn a_late_read_that_finds_the_window_full_costs_about_one_more() {
+    let run = run(20, 20, Broker::LocalAndBusy, unevenly(evenly(1000, 0..20)));
+    assert!(run.reads * 17 <= 20_000 && run.starved >= 40, "{} reads, {} starved", run.reads, run.starved);
+    assert!(run.longest_delay <= Duration::from_millis(25), "{:?}", run.longest_delay);
+}
+
+#[test]
+fn a_stream_at_random_times_is_read_in_batches_of_about_half_a_small_window() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut arrivals: Vec<_> = (0..20_000).map(|_| random.u64(..20_000_000)).collect();
+    arrivals.sort();
+    let run = run(20, 20, Broker::Local, arrivals);
+    assert!(run.reads * 9 <= 20_000, "{} reads", run.reads);
+    assert!(run.longest_delay <= Duration::from_millis(25), "{:?}", run.longest_delay);
 }
 
 #[test]
