@@ -273,7 +273,7 @@ impl<'a> Json<'a> {
         if let Json::Object(entries) = self
             && entries.iter().all(owns_nothing)
         {
-            while entries.pop().map(std::mem::forget).is_some() {}
+            std::mem::take(entries).into_iter().for_each(std::mem::forget);
         }
     }
 
