@@ -39,8 +39,7 @@ impl Route {
 
     /// The properties that the first matching subscription takes from `topic`.
     pub fn captures<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let has_any = self.has_captures();
-        let first = self.subscribe.iter().find(|subscription| has_any && subscription.filter.matches(topic));
+        let first = self.subscribe.iter().find(|subscription| subscription.filter.matches(topic));
         first.into_iter().flat_map(move |Subscription { filter, captures, .. }| {
             captures.iter().map(move |(position, name)| (name.as_str(), filter.matched_at(*position, topic)))
         })

@@ -1,36 +1,65 @@
 //! Several reads in one turn, for a stream that allows only short pauses. Each journals and acknowledges, and leaves the
 //! rest of the event loop alone, whose code would be cold each time.
 
+use std::time::Duration;
+
 use super::{Role, Service};
 use crate::{
-    model::time::{Millis, to_duration},
+    model::time::{Millis, Now, to_duration},
+    mqtt::Event,
     plan::Haste,
 };
 
 /// For how long the event loop has nothing to do but read.
 pub struct Leave {
     /// On the monotonic clock.
-    pub until: Millis,
+    until: Millis,
     /// A further result ends it.
-    pub results_made: u64,
+    results_made: u64,
+    /// Its first read will be a small one with cold caches.
+    begins_cold: bool,
 }
 
 impl Service {
-    pub(super) fn gather(&mut self, Leave { until, results_made }: Leave) {
-        if self.patience.haste < Haste::Working {
-            self.store.put_off_work();
+    pub(super) fn leave(&mut self, now: Now, length: Duration) -> Leave {
+        Leave {
+            until: now.monotonic + length.as_millis() as Millis,
+            results_made: self.store.results_made(),
+            begins_cold: self.wakes_cold_within(length),
         }
-        loop {
-            let (now, engine, link) = (self.clock.now(), self.store.engine(), &mut self.source.peer.link);
-            let left = (until - now.monotonic).min(engine.time_until_due(now).unwrap_or(Millis::MAX));
-            let is_calm = left > 0 && self.store.results_made() == results_made && engine.clock_step(now).is_none();
-            if !(is_calm && link.connection().is_some_and(|it| it.wakes_cold_within(to_duration(left)))) {
-                break;
-            }
-            self.store.write_journal(now);
-            let Some(event) = link.wait_directly() else { break };
+    }
+
+    /// Handles `first`, and what further reads bring.
+    pub(super) fn gather(&mut self, first: Event, leave: Leave) {
+        if leave.begins_cold {
+            self.put_off_work();
+        }
+        self.handle_event(Role::Source, first);
+        while let Some(event) = self.read_again(&leave) {
+            self.put_off_work();
             self.handle_event(Role::Source, event);
         }
         self.store.work_off(|aggregate, outcome, message, now| self.tally.count(aggregate, outcome, message, now));
+    }
+
+    fn put_off_work(&mut self) {
+        if self.patience.haste < Haste::Working {
+            self.store.put_off_work();
+        }
+    }
+
+    fn read_again(&mut self, leave: &Leave) -> Option<Event> {
+        let (now, engine) = (self.clock.now(), self.store.engine());
+        let left = (leave.until - now.monotonic).min(engine.time_until_due(now).unwrap_or(Millis::MAX));
+        let is_calm = left > 0 && self.store.results_made() == leave.results_made && engine.clock_step(now).is_none();
+        if !(is_calm && self.wakes_cold_within(to_duration(left))) {
+            return None;
+        }
+        self.store.write_journal(now);
+        self.source.peer.link.wait_directly()
+    }
+
+    fn wakes_cold_within(&mut self, time: Duration) -> bool {
+        self.source.peer.link.connection().is_some_and(|connection| connection.wakes_cold_within(time))
     }
 }

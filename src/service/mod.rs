@@ -186,10 +186,7 @@ impl Service {
             }
             done = self.outlets.wait() => self.outlets.finish(done, &mut self.store, self.clock.now()),
             event = or_never(uplink) => self.handle_event(Role::Uplink, event),
-            event = self.source.peer.link.wait(longest_pause) => {
-                self.handle_event(Role::Source, event);
-                self.gather(leave);
-            }
+            event = self.source.peer.link.wait(longest_pause) => self.gather(event, leave),
             () = self.alarm.wait(deadline) => {}
         }
     }
@@ -246,8 +243,7 @@ impl Service {
         .flatten();
         let next_work_in = deadlines.map(|at| (at - now.monotonic).max(0)).chain(close_in).min().map(to_duration);
         let longest_pause = longest_pause.min(next_work_in.unwrap_or(Duration::MAX));
-        let until = now.monotonic + longest_pause.min(patience).as_millis() as Millis;
-        Outlook { next_work_in, longest_pause, leave: Leave { until, results_made: self.store.results_made() } }
+        Outlook { next_work_in, longest_pause, leave: self.leave(now, longest_pause.min(patience)) }
     }
 
     /// Returns when to call again, if only time stands in the way, and for how long the thread may pause.

@@ -38,6 +38,9 @@ impl Store {
     }
 
     pub fn work_off(&mut self, mut observer: impl FnMut(usize, Outcome, Option<&Message<'_>>, Now)) {
+        if !self.arrears.is_open() {
+            return;
+        }
         let Arrears { mut records, .. } = std::mem::take(&mut self.arrears);
         for record in Codec::decode(&records) {
             let Record::Input { now, input, .. } = record else { continue };

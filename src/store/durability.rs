@@ -46,15 +46,15 @@ impl Store {
     /// Hands all that was given so far to the operating system, which is enough to survive a kill.
     pub fn commit(&mut self, now: Now) {
         debug_assert!(!self.arrears.is_open(), "a checkpoint would lack what has been put off");
-        let journal = match &mut self.health {
-            Health::Storing(journal) => journal,
+        let end = self.outbox.next_sequence();
+        match &mut self.health {
+            Health::Storing(journal) => journal.note_settled(&mut self.outbox.places, end, now.monotonic),
             Health::Failing { retry_at, .. } if now.monotonic < *retry_at => return,
             Health::Failing { .. } => return self.checkpoint(now),
-        };
-        let end = self.outbox.next_sequence();
-        journal.note_settled(&mut self.outbox.places, end, now.monotonic);
-        if let Err(error) = journal.write(now.monotonic, self.folder.disk()) {
-            return self.fail(&error, now);
+        }
+        self.write_journal(now);
+        if self.failure().is_some() {
+            return;
         }
         if self.work_until_checkpoint == 0 || self.database.is_damaged() {
             self.checkpoint(now);

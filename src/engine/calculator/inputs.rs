@@ -173,8 +173,8 @@ impl Feed {
     fn read_rarer<'a>(&'a self, subject: &Subject<'a>, numbers: &Numbers) -> Result<Option<Json<'a>>, Rejection> {
         let message = subject.message;
         Ok(match self {
-            Feed::Passes(_) => unreachable!("it is a usual one"),
-            Feed::Operand(Operand::Value, _) => Some(Json::float(subject.value)),
+            // These are usual ones.
+            Feed::Passes(_) | Feed::Operand(Operand::Value, _) => None,
             Feed::Operand(Operand::Property(path), conversion) => conversion.apply(path.get(message), numbers),
             Feed::Operand(Operand::Message, conversion) => conversion.apply(Some(message), numbers),
             Feed::Operand(Operand::Properties(paths), _) => {

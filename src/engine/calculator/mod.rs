@@ -223,12 +223,15 @@ impl Calculator {
     /// in order, and `inputs` has all that such fields go by.
     #[inline]
     pub fn verdicts(&self, inputs: &[Input<'_>]) -> Option<NonZeroU64> {
+        if !self.takes_in_order {
+            return None;
+        }
         let mut switches = self.tracks.iter().filter(|it| it.feeding == Feeding::Samples).map(|it| it.switches);
         let bits = switches.try_fold(1_u64, |bits, switches| {
             let passes = switches.read(inputs).passes.filter(|_| switches.key.is_none())?;
             Some(bits.checked_mul(2)? + u64::from(passes))
         });
-        NonZeroU64::new(bits.filter(|_| self.takes_in_order)?)
+        NonZeroU64::new(bits?)
     }
 
     pub fn has_holds(&self) -> bool {

@@ -99,7 +99,7 @@ pub struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     pub fn take(&mut self, decoded: Result<Document<'_>, Outcome>) -> Flow {
-        let (plan, topic) = (self.context.plan, self.message.topic);
+        let plan = self.context.plan;
         let mut document = match (decoded, &plan.mode) {
             (Ok(document), _) => document,
             (Err(Outcome::Ignored(Ignored::Empty)), Mode::Continuous(continuous)) => {
@@ -125,7 +125,7 @@ impl<'a> Intake<'a> {
                 json.spell_dates(&plan.output.zone);
             }
         }
-        if let Some(topic) = topic.filter(|_| self.notes.has_captures) {
+        if let Some(topic) = self.captured_topic() {
             for (name, text) in plan.route.captures(topic) {
                 changed.get_or_insert_with(|| document.json.clone()).set(name, Json::text(text));
             }
@@ -150,9 +150,14 @@ impl<'a> Intake<'a> {
         (self.context.calculator.has_holds() || self.carried.is_some()) && !self.is_old_news
     }
 
+    /// `None` if nothing is taken from it.
+    fn captured_topic(&self) -> Option<&'a str> {
+        self.message.topic.filter(|_| self.notes.has_captures)
+    }
+
     /// What the topic gives, as an object.
     fn captures(&self) -> Json<'a> {
-        let captures = self.message.topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
+        let captures = self.captured_topic().into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
         Json::Object(captures.map(|(name, text)| (name.into(), Json::text(text))).collect())
     }
 
@@ -189,7 +194,7 @@ impl<'a> Intake<'a> {
         if steps.is_empty() {
             return each(self, document);
         }
-        let topic = self.message.topic.filter(|_| steps.iter().any(|step| step.path.is_none()));
+        let topic = self.captured_topic().filter(|_| steps.iter().any(|step| step.path.is_none()));
         let captures = topic.into_iter().flat_map(|topic| self.context.plan.route.captures(topic));
         let captures: Vec<_> = captures.map(|(name, _)| name).collect();
         decode::unwind(&mut document.json.clone(), steps, &captures, &mut |unwound| match unwound {
