@@ -29,6 +29,8 @@ const SMALL_BATCH: u32 = 64;
 /// Rates are measured over this long, or this many messages if they come sooner.
 const MEASURING: Duration = Duration::from_millis(20);
 const MEASURED_MESSAGES: u32 = 40;
+/// In messages. More than this in full reads is a surge, and no backlog of a read that was late.
+const LONGEST_BACKLOG: u32 = 200;
 /// How much of the window, or of the buffer, a pause is meant to fill.
 const SHARE: f64 = 0.75;
 /// A pause is one more wake-up, so it must save some.
@@ -91,6 +93,8 @@ pub struct Cadence {
     is_probing: bool,
     /// From afar, a longer pause may hold messages back for longer, so the next read says nothing of their rate.
     is_settling: bool,
+    /// Each read since a long pause has been full. With the first that leaves room, they show the rate together.
+    is_catching_up: bool,
 }
 
 impl Cadence {
@@ -114,6 +118,7 @@ impl Cadence {
             has_paused: false,
             is_probing: false,
             is_settling: false,
+            is_catching_up: false,
         }
     }
 
@@ -131,27 +136,26 @@ impl Cadence {
         }
         self.largest_batch = self.largest_batch.max(batch.to_acknowledge);
         let waited = at - std::mem::replace(&mut self.last_read, at);
-        let is_as_expected = overdue.is_zero() && (self.spacing * batch.messages).mul_f64(SHARE) <= waited;
         self.measured.messages += batch.messages;
         self.measured.to_acknowledge += batch.to_acknowledge;
         self.measured.bytes += batch.bytes;
         let (elapsed, before) = (at - self.measuring_since, self.interval);
         let is_measured = elapsed >= MEASURING || self.measured.messages >= MEASURED_MESSAGES;
+        self.is_catching_up |= may_have_held_up && before >= COOLING_PAUSE && self.round_trip.is_none();
+        self.is_catching_up &= in_window >= known_window && self.measured.messages < LONGEST_BACKLOG;
         if may_have_held_up || batch.was_cut_short {
-            let is_short = self.interval < SHORT_PAUSE && !batch.was_cut_short;
-            self.interval = if is_short { self.interval.mul_f64(SHORT_BACK_OFF) } else { self.interval / BACK_OFF };
+            let is_short = before < SHORT_PAUSE && !batch.was_cut_short;
+            self.interval = if is_short { before.mul_f64(SHORT_BACK_OFF) } else { before.min(waited) / BACK_OFF };
             self.has_paused = batch.was_cut_short;
-            if is_as_expected && before >= COOLING_PAUSE && self.round_trip.is_none() && !batch.was_cut_short {
-                // It may just have been late. If the next read leaves room, the two together show the rate.
-                return;
-            }
-        } else if is_measured && !is_in_doubt && !self.is_settling {
+        } else if is_measured && !is_in_doubt && !self.is_settling && !self.is_catching_up {
             self.choose_interval(known_window, at < self.cautious_until, elapsed);
         } else if !self.is_settling {
             return;
         }
         self.is_settling = self.round_trip.is_some() && self.interval.mul_f64(REMOTE_SHARE) > before;
-        (self.measured, self.measuring_since) = (Batch::default(), at);
+        if !self.is_catching_up {
+            (self.measured, self.measuring_since) = (Batch::default(), at);
+        }
     }
 
     /// When to read next, if not at once. There is at most one pause after each read.

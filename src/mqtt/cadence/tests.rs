@@ -17,8 +17,8 @@ enum Broker {
     Local,
     /// Now and then, all but the first message of a pause miss the read.
     LocalWithLapses,
-    /// Now and then, a pause ends 4 ms late.
-    LocalAndBusy,
+    /// Now and then, a pause ends so many microseconds late.
+    LocalAndBusy(u64),
     Remote,
     RemoteWithNagle,
 }
@@ -52,7 +52,10 @@ fn run_with(
             }
             at.min(end)
         });
-        let overslept = if broker == Broker::LocalAndBusy && run.reads % 23 == 22 { 4000 } else { MICROS_OVERSLEPT };
+        let overslept = match broker {
+            Broker::LocalAndBusy(micros) if run.reads % 23 == 22 => micros,
+            _ => MICROS_OVERSLEPT,
+        };
         now = pause.map_or(now, |end| end + Duration::from_micros(overslept)).max(oldest);
         let waiting = unread.partition_point(|arrival| *arrival <= now);
         let mut count = waiting.min(window).min(500);
@@ -98,19 +101,21 @@ fn an_even_stream_fills_more_of_a_small_window() {
 }
 
 #[test]
-fn a_late_read_that_finds_the_window_full_costs_about_one_more() {
-    let run = run(20, 20, Broker::LocalAndBusy, unevenly(evenly(1000, 0..20)));
-    assert!(run.reads * 17 <= 20_000 && run.starved >= 40, "{} reads, {} starved", run.reads, run.starved);
-    assert!(run.longest_delay <= Duration::from_millis(25), "{:?}", run.longest_delay);
+fn after_a_late_read_pauses_are_whole_again_as_soon_as_it_is_caught_up_with() {
+    for late in [4000, 50_000] {
+        let run = run(20, 20, Broker::LocalAndBusy(late), unevenly(evenly(1000, 0..20)));
+        assert!(run.reads * 17 <= 20_000 && run.starved >= 40, "{late}: {} reads, {} starved", run.reads, run.starved);
+        assert!(run.longest_delay <= LONGEST_PAUSE + Duration::from_micros(late), "{late}: {:?}", run.longest_delay);
+    }
 }
 
 #[test]
-fn a_stream_at_random_times_is_read_in_batches_of_about_half_a_small_window() {
+fn a_stream_at_random_times_is_read_in_batches_of_over_half_a_small_window() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut arrivals: Vec<_> = (0..20_000).map(|_| random.u64(..20_000_000)).collect();
     arrivals.sort();
     let run = run(20, 20, Broker::Local, arrivals);
-    assert!(run.reads * 9 <= 20_000, "{} reads", run.reads);
+    assert!(run.reads * 11 <= 20_000, "{} reads", run.reads);
     assert!(run.longest_delay <= Duration::from_millis(25), "{:?}", run.longest_delay);
 }
 
