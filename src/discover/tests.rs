@@ -139,6 +139,15 @@ fn opc_ua_on_any_topic_gives_its_values_and_not_their_types() {
 }
 
 #[test]
+fn opc_ua_is_read_by_the_formulas_of_the_shipped_example() {
+    let proposed: toml::Table = super::families::OPC_UA.parse().unwrap();
+    let example: toml::Table = include_str!("../../config/examples/opcua.toml").parse().unwrap();
+    for (key, value) in &proposed {
+        assert_eq!(&example["aggregate"][0][key], value, "{key}");
+    }
+}
+
+#[test]
 fn every_family_in_the_docs_gives_results() {
     let page = include_str!("../../docs/how-to/devices.md").replace("|\n    ", "| ").replace("\n    ", "");
     let inputs = page.split("```text input\n").skip(1).map(|rest| rest.split("```").next().unwrap());

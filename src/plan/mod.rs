@@ -7,6 +7,7 @@ mod keyed;
 mod output;
 pub mod own;
 mod paths;
+mod prominence;
 mod reading;
 mod stage;
 mod timing;

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use crate::{
     history::{Reduction, Series},
     model::{
-        path::Path,
         schedule::Schedule,
         time::{MINUTE, Millis},
     },
@@ -22,34 +21,30 @@ pub struct Number {
     pub reduction: Reduction,
     /// The paths of its band's edges.
     pub band: [String; 2],
-    /// The lowest is the aggregate's main one.
-    rank: u8,
 }
 
 impl Number {
     /// `plan` is `None` for an aggregate that is no longer in the config.
     pub fn of(plan: Option<&Aggregate>, path: &str) -> Option<Self> {
         let band = [path.into(), path.into()];
-        let plain = Number { path: path.into(), unit: None, reduction: Reduction::Mean, band, rank: 1 };
+        let plain = Number { path: path.into(), unit: None, reduction: Reduction::Mean, band };
         let is_length = path == own::SECONDS && plan.is_none_or(|plan| plan.episodes().is_some());
         let is_own = own::FIELDS.iter().any(|field| field.key == path);
-        match plan.and_then(|plan| Some((plan, field_at(plan, path)?))) {
+        match plan.and_then(|plan| Some((plan, plan.field_at(path)?))) {
             Some((_, field)) if field.statistic.gives == Gives::Time || field.statistic.is_list() => None,
             Some((plan, field)) => Some(plain.of_field(plan, field)),
-            None if is_length => Some(Number { unit: Some("s".into()), reduction: Reduction::Sum, rank: 4, ..plain }),
+            None if is_length => Some(Number { unit: Some("s".into()), reduction: Reduction::Sum, ..plain }),
             None if plan.is_none() && !is_own => Some(Number { reduction: usual_reduction(path), ..plain }),
             None => Some(plain).filter(|_| !is_own),
         }
     }
 
     fn of_field(self, plan: &Aggregate, field: &Field) -> Self {
-        let (reduction, rank) = match field.statistic.name {
-            "count" if plan.adds_up() => (Reduction::Sum, 5),
-            _ if field.is_amount() && plan.adds_up() => (Reduction::Sum, 0),
-            "min" => (Reduction::Least, 3),
-            "max" => (Reduction::Most, 2),
-            "average" | "time_weighted_average" => (Reduction::Mean, 0),
-            _ => (Reduction::Mean, 1),
+        let reduction = match field.statistic.name {
+            name if (name == "count" || field.is_amount()) && plan.adds_up() => Reduction::Sum,
+            "min" => Reduction::Least,
+            "max" => Reduction::Most,
+            _ => Reduction::Mean,
         };
         let is_level =
             ["average", "time_weighted_average", "percentile", "first", "last"].contains(&field.statistic.name);
@@ -62,7 +57,7 @@ impl Number {
             let found = plan.calculation.fields.iter().find(is_edge).filter(|_| is_level);
             found.map_or(self.path.clone(), |other| other.name.join(".") + entry)
         };
-        Number { unit: plan.unit_of(field), band: ["min", "max"].map(edge), reduction, rank, ..self }
+        Number { unit: plan.unit_of(field), band: ["min", "max"].map(edge), reduction, ..self }
     }
 
     pub fn describe(&self) -> Value {
@@ -81,10 +76,6 @@ fn usual_reduction(path: &str) -> Reduction {
     }
 }
 
-fn field_at<'p>(plan: &'p Aggregate, path: &str) -> Option<&'p Field> {
-    plan.calculation.fields.iter().find(|field| Path::new(field.name.join(".")).holds(path))
-}
-
 /// Those among the `stored` paths, or else in the plan, with the main one first.
 pub fn numbers(plan: Option<&Aggregate>, mut stored: Vec<String>) -> Vec<Number> {
     if stored.is_empty() {
@@ -93,7 +84,7 @@ pub fn numbers(plan: Option<&Aggregate>, mut stored: Vec<String>) -> Vec<Number>
     let mut numbers: Vec<_> = stored.iter().filter_map(|path| Number::of(plan, path)).collect();
     let is_gone =
         |number: &Number| plan.is_some_and(|plan| !plan.writes(number.path.split('.').next().unwrap_or_default()));
-    numbers.sort_by_key(|number| (is_gone(number), number.rank));
+    numbers.sort_by_key(|number| (is_gone(number), plan.map(|plan| plan.rank_of(&number.path))));
     numbers
 }
 

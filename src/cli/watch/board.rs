@@ -90,8 +90,9 @@ fn figures(plan: &Aggregate, own: &Json<'_>) -> Vec<(String, Option<f64>)> {
         _ => None,
     };
     let mut figures: Vec<_> = found.into_iter().filter_map(figure).take(MAX_FIGURES).collect();
-    let rank = |name: &str| ["min", "max", "count"].iter().position(|other| *other == name);
-    figures.sort_by_key(|(name, _)| (rank(name), !["average", "avg"].contains(&name.as_str())));
+    if let Some(main) = (0..figures.len()).min_by_key(|&at| plan.rank_of(&figures[at].0)) {
+        figures[..=main].rotate_right(1);
+    }
     figures
 }
 
