@@ -415,7 +415,11 @@ impl Connection {
             return Ok(false);
         }
         self.inlet.pause(Duration::MAX);
-        self.inlet.read_directly(&mut self.socket)
+        let has_read = self.inlet.read_directly(&mut self.socket)?;
+        if has_read {
+            self.keep_alive.has_heard();
+        }
+        Ok(has_read)
     }
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {

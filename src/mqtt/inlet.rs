@@ -23,7 +23,7 @@ use tokio::{
 
 use super::{
     Error,
-    cadence::{Batch, Cadence, LONGEST_PAUSE},
+    cadence::{Batch, Cadence, LONGEST_STEP},
     encode::RECEIVE_MAXIMUM,
 };
 use crate::{config::Protocol, net::Socket};
@@ -106,7 +106,7 @@ impl Inlet {
             loop {
                 thread::sleep(step);
                 left -= step;
-                step = left.min(LONGEST_PAUSE);
+                step = left.min(LONGEST_STEP);
                 if step.is_zero() {
                     break;
                 }

@@ -1,8 +1,8 @@
 //! The service: one event loop on one thread, which gives the store messages and time, and delivers its results.
 //!
-//! The journal is written before each wait, and links write only while the loop waits, so no acknowledgement leaves
-//! before its message is journalled. It reads from the broker only when it has worked off the last read, so fast input
-//! is slowed and never buffered.
+//! The journal is written before each wait or direct read, and links write only then, so no acknowledgement leaves
+//! before its message is journalled. A turn works off all that it has read before the next begins, so fast input is
+//! slowed.
 
 mod alarm;
 mod clock;

@@ -12,6 +12,8 @@ use crate::{
 const MOST: Millis = 200;
 /// A sync begins a tenth of `sync_interval` early, and a message that waits takes its time from that.
 const SYNC_INTERVALS: Millis = 20;
+/// Nothing is read while work that was put off is done, so it is to fit well into one pause.
+const MOST_WORK: Millis = 10;
 
 pub struct Patience {
     pub haste: Haste,
@@ -20,18 +22,30 @@ pub struct Patience {
     stretch: Range<Timestamp>,
     /// On the monotonic clock.
     none_until: Millis,
+    longest_leave: Millis,
 }
 
 impl Patience {
     pub fn new(config: &Config) -> Self {
         let haste = config.plan.aggregates.iter().map(Aggregate::haste).max().unwrap_or_default();
         let most = MOST.min(config.storage.sync_interval / SYNC_INTERVALS);
-        Patience { haste, most, stretch: 0..0, none_until: Millis::MIN }
+        Patience { haste, most, stretch: 0..0, none_until: Millis::MIN, longest_leave: MOST_WORK }
     }
 
     /// For work that takes several turns, each of which would wait for a pause.
     pub fn interrupt(&mut self, now: Now) {
         self.none_until = now.monotonic + MOST;
+    }
+
+    /// For how long work may be put off.
+    pub fn longest_leave(&self) -> Duration {
+        to_duration(self.longest_leave)
+    }
+
+    /// The work that was put off for `waited` has taken `took`.
+    pub fn has_worked_off(&mut self, waited: Millis, took: Millis) {
+        let grown = MOST.min(self.longest_leave + self.longest_leave / 8 + 1);
+        self.longest_leave = if took > MOST_WORK { grown.min(waited * MOST_WORK / took) } else { grown };
     }
 
     /// It halves as a bound comes near, so that all which came well before that has been read by then.
@@ -80,6 +94,19 @@ mod tests {
             ("time_property = 't'\ngrace = '1s'", Haste::Working),
         ] {
             assert_eq!(Patience::new(&config(settings)).haste, haste, "{settings}");
+        }
+    }
+
+    #[test]
+    fn work_is_put_off_only_for_so_long_that_doing_it_fits_into_a_pause() {
+        for (busy_percent, leaves) in [(1, 200..201), (10, 100..130), (30, 30..45), (90, 10..16)] {
+            let mut patience = Patience::new(&config(""));
+            for turn in 0..100 {
+                let leave = patience.longest_leave().as_millis() as Millis;
+                let took = leave * busy_percent / 100;
+                assert!(took < 15 && (turn < 30 || leaves.contains(&leave)), "{busy_percent} %: {leave} ms");
+                patience.has_worked_off(leave, took);
+            }
         }
     }
 

@@ -20,8 +20,8 @@ mod tests;
 
 use std::time::{Duration, Instant};
 
-/// Of one step, where there is patience.
-pub const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// Without patience, a pause is one step.
+pub const LONGEST_STEP: Duration = Duration::from_millis(20);
 /// A pause of this length leaves the caches cold.
 const COOLING_PAUSE: Duration = Duration::from_millis(4);
 /// With more messages than this, a read is worth the warming up.
@@ -65,7 +65,7 @@ pub struct Batch {
 }
 
 pub struct Cadence {
-    /// For how long messages may wait, if that is over [`LONGEST_PAUSE`].
+    /// For how long messages may wait, if that is over [`LONGEST_STEP`].
     pub patience: Duration,
     /// The most bytes that have been seen to wait. The window holds so many at least.
     most_unread: u64,
@@ -176,7 +176,7 @@ impl Cadence {
 
     /// Of a pause that is to last for `length`.
     pub fn first_step(&self, length: Duration) -> Duration {
-        if length > LONGEST_PAUSE && self.has_short_first_step { LONGEST_PAUSE / 2 } else { length.min(LONGEST_PAUSE) }
+        if length > LONGEST_STEP && self.has_short_first_step { LONGEST_STEP / 2 } else { length.min(LONGEST_STEP) }
     }
 
     /// Whether a pause may go on, given the bytes that waited before its last step and after it.
@@ -188,7 +188,7 @@ impl Cadence {
     }
 
     fn pause(&self) -> Duration {
-        self.interval.min(self.patience.max(LONGEST_PAUSE)).saturating_sub(self.overdue)
+        self.interval.min(self.patience.max(LONGEST_STEP)).saturating_sub(self.overdue)
     }
 
     /// The part of the last pause that the messages of `batch` do not account for.
@@ -228,7 +228,7 @@ impl Cadence {
     fn places_to_fill(&self) -> f64 {
         let window = f64::from(self.largest_window);
         // A short pause varies too much to aim closely.
-        let varies = self.round_trip.is_some() || self.spacing.mul_f64(window) < LONGEST_PAUSE / 2;
+        let varies = self.round_trip.is_some() || self.spacing.mul_f64(window) < LONGEST_STEP / 2;
         if varies { SHARE * window } else { window - 1.0 }
     }
 
@@ -243,7 +243,7 @@ impl Cadence {
     fn longest_interval(&self) -> Duration {
         // A kill loses what waits at QoS 0.
         let is_safe = self.measured.to_acknowledge == self.measured.messages;
-        let fills_steps = self.spacing.mul_f64(FEWEST_MESSAGES) <= LONGEST_PAUSE;
-        if is_safe && fills_steps { self.patience.max(LONGEST_PAUSE) } else { LONGEST_PAUSE }
+        let fills_steps = self.spacing.mul_f64(FEWEST_MESSAGES) <= LONGEST_STEP;
+        if is_safe && fills_steps { self.patience.max(LONGEST_STEP) } else { LONGEST_STEP }
     }
 }

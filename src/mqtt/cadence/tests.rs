@@ -48,7 +48,7 @@ fn run_with(
             let bytes = |at: Instant| 130 * unread.partition_point(|arrival| *arrival <= at).min(window) as u64;
             let (mut at, mut before) = (now + cadence.first_step(end - now), 0);
             while at < end && cadence.allows_step(std::mem::replace(&mut before, bytes(at)), bytes(at)) {
-                at += LONGEST_PAUSE;
+                at += LONGEST_STEP;
             }
             at.min(end)
         });
@@ -90,7 +90,7 @@ fn a_steady_stream_is_read_in_batches_that_fit_the_window() {
     for (window, rate, least_batch) in streams {
         let run = run(window, window as u32, Broker::Local, evenly(rate, 0..10));
         assert!(run.reads as u64 * least_batch <= rate * 10, "{window}, {rate}: {} reads", run.reads);
-        assert!(run.longest_delay <= LONGEST_PAUSE && run.starved == 0, "{window}, {rate}");
+        assert!(run.longest_delay <= LONGEST_STEP && run.starved == 0, "{window}, {rate}");
     }
 }
 
@@ -105,7 +105,7 @@ fn after_a_late_read_pauses_are_whole_again_as_soon_as_it_is_caught_up_with() {
     for late in [4000, 50_000] {
         let run = run(20, 20, Broker::LocalAndBusy(late), unevenly(evenly(1000, 0..20)));
         assert!(run.reads * 17 <= 20_000 && run.starved >= 40, "{late}: {} reads, {} starved", run.reads, run.starved);
-        assert!(run.longest_delay <= LONGEST_PAUSE + Duration::from_micros(late), "{late}: {:?}", run.longest_delay);
+        assert!(run.longest_delay <= LONGEST_STEP + Duration::from_micros(late), "{late}: {:?}", run.longest_delay);
     }
 }
 
