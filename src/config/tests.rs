@@ -155,6 +155,14 @@ fn the_default_file_shows_the_defaults() {
 }
 
 #[test]
+fn the_default_file_turned_into_a_meter_keeps_its_baseline_as_long_as_any() {
+    let lines = DEFAULT_FILE.lines().filter(|line| !line.starts_with("sample_") && !line.starts_with("statistics"));
+    let meter = "period = 'day'\nstatistics = 'increase'";
+    let edited = lines.chain([meter]).collect::<Vec<_>>().join("\n");
+    assert_eq!(parse(&edited).plan, parse(&format!("[[aggregate]]\n{meter}")).plan);
+}
+
+#[test]
 fn every_setting_is_in_the_reference() {
     let reference = include_str!("../../docs/reference/configuration.md");
     for key in super::keys::SECTIONS.iter().flat_map(|(_, keys)| *keys) {
