@@ -30,6 +30,7 @@ pub fn ask(state_dirs: &[PathBuf]) -> Result<Status, String> {
                 ErrorKind::NotFound | ErrorKind::ConnectionRefused => continue,
                 ErrorKind::PermissionDenied => "permission denied; use sudo, or join the service's group".into(),
                 ErrorKind::WouldBlock | ErrorKind::TimedOut => "it does not answer".into(),
+                ErrorKind::InvalidData => "it seems to be of another version; restart it".into(),
                 _ => error.to_string(),
             },
         };

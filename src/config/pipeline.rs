@@ -153,8 +153,7 @@ fn group(specification: &Json<'static>, max_values: u64) -> Result<Stage, String
 fn group_key(id: &Json<'static>) -> Result<Expression, String> {
     let mut key = expression::compile(id)?;
     let Expression::Object(fields) = &mut key else { return Ok(key) };
-    let is_flag = |value: &Json<'_>| matches!(value, Json::Bool(_) | Json::Number(_));
-    if let Some((name, _)) = id.entries().unwrap_or_default().iter().find(|(_, value)| is_flag(value)) {
+    if let Some((name, _)) = id.entries().unwrap_or_default().iter().find(|(_, value)| projection::is_flag(value)) {
         return Err(format!("{} in _id needs a path such as {}", Quoted(name), Quoted(&format!("${name}"))));
     }
     // MongoDB groups by a lone field's value, in which missing is null. Among several, a missing one is left out.
@@ -169,13 +168,7 @@ fn count(specification: &Json<'static>, max_values: u64) -> Result<Vec<Stage>, S
     if name == "_id" {
         return Err("the name cannot be _id".into());
     }
-    let field = Field {
-        options: Default::default(),
-        name: vec![expression::plain_key(name)?],
-        statistic: COUNT,
-        operand: Operand::Message,
-        order: Order::Arrival,
-    };
+    let field = Field::new(vec![expression::plain_key(name)?], COUNT, Operand::Message, Order::Arrival);
     let calculation = Calculation::new(vec![field], Dialect::Mongo, max_values);
     Ok(vec![
         Stage::Group(Grouping { key: Expression::Constant(Json::Null), calculation }),

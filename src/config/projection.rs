@@ -14,9 +14,13 @@ pub fn add_fields(specification: &Json<'static>) -> Result<Stage, String> {
     Ok(Stage::Project(Projecting::Add, projection))
 }
 
+/// Whether it says to keep or drop a field, and is no expression.
+pub fn is_flag(value: &Json<'_>) -> bool {
+    matches!(value, Json::Bool(_) | Json::Number(_))
+}
+
 pub fn project(specification: &Json<'static>) -> Result<Stage, String> {
     let leaves = leaves(specification, false)?;
-    let is_flag = |value: &Json<'_>| matches!(value, Json::Bool(_) | Json::Number(_));
     let excludes = |value: &Json<'_>| is_flag(value) && !value.is_truthy();
     // `_id` alone may go against the others.
     let is_id_flag = |(keys, value): &&(Vec<String>, &Json<'_>)| keys[..] == ["_id"] && is_flag(value);

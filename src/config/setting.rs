@@ -12,12 +12,11 @@ use super::error::{Fault, Source};
 use crate::model::spelling::{closest, did_you_mean};
 use crate::model::{
     json::Json,
-    path::Path,
+    path::{MAX_PATH_CHARS, Path},
     text::{excerpt, quoted_list},
     time::{DAY, Millis, spell},
 };
 
-const MAX_PATH_CHARS: usize = 64;
 pub const LONGEST_DURATION: Millis = 36_500 * DAY;
 
 /// A value, or an item of a list, with the key that it stands under.

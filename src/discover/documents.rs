@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use super::survey::Topic;
 use crate::{
     engine::read_payload,
-    model::{json::Json, time::Timestamp},
+    model::{json::Json, path::MAX_PATH_CHARS, time::Timestamp},
 };
 
-const MAX_PATH_CHARS: usize = 64;
 const MAX_LEAVES: usize = 1024;
 const MAX_PARTS: usize = 64;
 const MAX_LEAVES_IN_ALL: usize = 320_000;

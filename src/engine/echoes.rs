@@ -2,10 +2,8 @@
 
 use std::{collections::VecDeque, io};
 
-use twox_hash::XxHash3_64;
-
 use crate::{
-    model::time::Timestamp,
+    model::{message::fingerprint, time::Timestamp},
     snapshot::{self, Stored},
 };
 
@@ -21,13 +19,9 @@ pub struct Echoes {
     pub goes_by_looks: bool,
 }
 
-fn hash(topic: &str, payload: &[u8]) -> u64 {
-    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(topic.as_bytes()), payload)
-}
-
 impl Echoes {
     pub fn expect(&mut self, topic: &str, payload: &[u8], time: Timestamp) {
-        self.recent.push_back((hash(topic, payload), time));
+        self.recent.push_back((fingerprint(topic, payload), time));
         if self.recent.len() > REMEMBERED || self.goes_by_looks {
             self.forgotten_until = self.forgotten_until.max(self.recent.pop_front().map(|(_, time)| time));
         }
@@ -37,7 +31,7 @@ impl Echoes {
         if self.recent.is_empty() {
             return false;
         }
-        let hash = hash(topic, payload);
+        let hash = fingerprint(topic, payload);
         self.recent.iter().any(|(own, _)| *own == hash)
     }
 

@@ -1,5 +1,7 @@
 //! What goes into the engine, and the results that come out.
 
+use twox_hash::XxHash3_64;
+
 use super::{json::Json, time::Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,4 +112,9 @@ pub struct Publication<'a> {
     pub payload: &'a [u8],
     pub qos: Qos,
     pub retain: bool,
+}
+
+/// It is stored, so it must not change.
+pub fn fingerprint(topic: &str, payload: &[u8]) -> u64 {
+    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(topic.as_bytes()), payload)
 }

@@ -12,6 +12,9 @@ use smallvec::SmallVec;
 
 use super::json::{Json, is_same_key};
 
+/// The longest that a config can name.
+pub const MAX_PATH_CHARS: usize = 64;
+
 /// With where it was last found among a message's keys, since devices keep their order.
 pub struct Path(String, AtomicU8);
 

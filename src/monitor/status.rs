@@ -1,5 +1,4 @@
-//! What `windrow status --json` prints. Scripts depend on these names, so fields are only ever added, and with
-//! `#[serde(default)]`, because the service that answers may be older than the command that asks.
+//! What `windrow status --json` prints. Scripts depend on these names, so fields are only ever added.
 //!
 //! Counts are since the start of the process, and times are RFC 3339 in UTC.
 
@@ -20,7 +19,6 @@ pub struct Status {
     pub connections: Vec<Connection>,
     pub messages: Messages,
     pub aggregates: Vec<Aggregate>,
-    #[serde(default)]
     pub destinations: Vec<Destination>,
     /// Of all destinations together, as is the outbox's number.
     pub results: Results,
@@ -40,9 +38,7 @@ pub struct Connection {
     /// Each filter with the broker's reason.
     pub refused_subscriptions: BTreeMap<String, String>,
     /// For how long the broker keeps the session, if it has said that it will not for good.
-    #[serde(default)]
     pub session_expiry_seconds: Option<u32>,
-    #[serde(default)]
     pub sessions_lost: u64,
 }
 
@@ -63,7 +59,6 @@ pub struct Messages {
     pub own: u64,
     pub latest_unrouted_topic: Option<String>,
     /// Those of `routed` that may have been counted before.
-    #[serde(default)]
     pub doubtful: u64,
 }
 
@@ -80,19 +75,15 @@ pub struct Aggregate {
     pub forgotten: u64,
     pub ignored_by_reason: BTreeMap<String, u64>,
     /// The readings that `increase` has not believed, by reason.
-    #[serde(default)]
     pub set_aside: BTreeMap<String, u64>,
     pub rejections: Vec<Rejections>,
     pub groups: u64,
     pub next_close: Option<String>,
     /// Only a roll-up has these.
-    #[serde(default)]
     pub contributors: Option<Contributors>,
     /// Up to five of the topics that have come at QoS 0.
-    #[serde(default)]
     pub qos_0_topics: Vec<String>,
     /// Only in episode mode.
-    #[serde(default)]
     pub open_episodes: Option<OpenEpisodes>,
 }
 
@@ -164,7 +155,6 @@ pub struct Results {
     pub overflowed: u64,
     pub damaged: u64,
     /// Those in the outbox whose topic the broker refuses.
-    #[serde(default)]
     pub held: u64,
 }
 

@@ -18,7 +18,7 @@ use twox_hash::XxHash3_64;
 
 use crate::{
     model::{
-        message::{Message, Payload},
+        message::{Message, Payload, fingerprint},
         time::{Millis, SECOND},
         topic::Filter,
     },
@@ -75,7 +75,7 @@ fn overlapping(texts: &[String], others: &[String]) -> Vec<String> {
 
 fn hash(message: &Message<'_>) -> u64 {
     let payload = if let Payload::Bytes(bytes) = message.payload { bytes } else { &[] };
-    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(message.topic.unwrap_or_default().as_bytes()), payload)
+    fingerprint(message.topic.unwrap_or_default(), payload)
 }
 
 fn matching(filters: &[Filter], message: &Message<'_>) -> usize {

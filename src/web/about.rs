@@ -84,7 +84,8 @@ pub fn numbers(plan: Option<&Aggregate>, mut stored: Vec<String>) -> Vec<Number>
     let mut numbers: Vec<_> = stored.iter().filter_map(|path| Number::of(plan, path)).collect();
     let is_gone =
         |number: &Number| plan.is_some_and(|plan| !plan.writes(number.path.split('.').next().unwrap_or_default()));
-    numbers.sort_by_key(|number| (is_gone(number), plan.map(|plan| plan.rank_of(&number.path))));
+    let rank = |path: &str| plan.map_or(u8::from(path == own::SECONDS), |plan| plan.rank_of(path));
+    numbers.sort_by_key(|number| (is_gone(number), rank(&number.path)));
     numbers
 }
 

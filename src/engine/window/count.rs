@@ -138,7 +138,7 @@ impl Window for Batches {
         };
         self.set_back.observe(sample.time, self.gateway_time, self.max_ahead);
         let Group { last_seen, tracks, state: batch, .. } = &mut self.groups[id];
-        let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
+        let inputs = sample.inputs();
         if tracks.is_repeat((inputs, 0), sample.time, context) {
             return Ok(Added::Repeat);
         }

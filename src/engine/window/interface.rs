@@ -222,7 +222,13 @@ pub enum Content<'a> {
     },
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    /// Another aggregate's result has none.
+    #[inline]
+    pub fn inputs(&self) -> &'a [Input<'a>] {
+        if let Content::Inputs(inputs) = self.content { inputs } else { &[] }
+    }
+
     pub fn lanes(&self) -> u8 {
         if let Content::Result { lanes, .. } = self.content { lanes } else { u8::MAX }
     }

@@ -4,6 +4,7 @@
 //! over it safe.
 
 pub mod extended;
+mod number;
 mod parse;
 
 use std::{borrow::Cow, fmt};
@@ -11,14 +12,11 @@ use std::{borrow::Cow, fmt};
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
-pub use self::parse::MAX_DEPTH;
+pub use self::{number::simplest_number, parse::MAX_DEPTH};
 use super::time::{Timestamp, Zone};
 
 /// A date is written as an object with just this key, which no MongoDB document can have.
 const DATE_KEY: &str = "\0date";
-
-/// Up to here, each whole number has a double of its own.
-const LAST_EXACT: u64 = 1 << 53;
 
 pub type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
@@ -38,46 +36,6 @@ pub enum Json<'a> {
 }
 
 impl<'a> Json<'a> {
-    /// Null unless `value` is finite.
-    #[inline]
-    pub fn float(value: f64) -> Self {
-        Number::from_f64(value).map_or(Json::Null, Json::Number)
-    }
-
-    /// As [`Json::float`], but a whole number is spelt `5`, and not `5.0`.
-    #[inline]
-    pub fn simplest(value: f64) -> Self {
-        simplest_number(value).map_or(Json::Null, Json::Number)
-    }
-
-    /// Whether it is a number that [`Json::simplest`] would give again.
-    #[inline]
-    pub fn is_simplest(&self) -> bool {
-        let Json::Number(number) = self else { return false };
-        match number.as_i64() {
-            Some(whole) => whole.unsigned_abs() <= LAST_EXACT,
-            None => number.is_f64() && !number.as_f64().is_some_and(is_exactly_whole),
-        }
-    }
-
-    /// The same value, with a whole number spelt as one.
-    pub fn simplified(self) -> Self {
-        match &self {
-            Json::Number(number) if number.is_f64() => number.as_f64().map_or(Json::Null, Json::simplest),
-            _ => self,
-        }
-    }
-
-    /// By way of text, so that a sensor's 21.1 does not become 21.100000381469727.
-    pub fn single(value: f32) -> Self {
-        value.to_string().parse().map_or(Json::Null, Json::float)
-    }
-
-    #[inline]
-    pub fn whole(number: impl Into<Number>) -> Self {
-        Json::Number(number.into())
-    }
-
     pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Json::Text(text.into())
     }
@@ -106,19 +64,6 @@ impl<'a> Json<'a> {
     fn holds_any(&self, test: &impl Fn(&Json<'_>) -> bool) -> bool {
         self.entries().unwrap_or_default().iter().any(|(_, value)| value.has_any(test))
             || self.items().unwrap_or_default().iter().any(|item| item.has_any(test))
-    }
-
-    /// Whether it is a double so large that it may have been written as an integer of over 64 bits.
-    pub fn is_beyond_64_bits(&self) -> bool {
-        matches!(self, Json::Number(number) if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64))
-    }
-
-    /// An integer with all its digits: as text, if neither 64 bits nor a double can hold it.
-    pub fn long_integer(spelling: &str) -> Option<Json<'static>> {
-        let whole = spelling.parse::<i64>().map(Json::whole).or_else(|_| spelling.parse::<u64>().map(Json::whole));
-        let is_integer = spelling.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let is_long = || is_integer && spelling.parse::<f64>().is_ok_and(|double| double.to_string() != spelling);
-        whole.ok().or_else(|| is_long().then(|| Json::text(spelling.to_owned())))
     }
 
     pub fn object() -> Self {
@@ -311,16 +256,6 @@ impl<'a> Json<'a> {
     pub fn write(&self, out: &mut Vec<u8>) {
         serde_json::to_writer(out, self).expect("keys are text, and a Vec takes every write");
     }
-}
-
-#[inline(always)]
-pub fn simplest_number(value: f64) -> Option<Number> {
-    if is_exactly_whole(value) { Some((value as i64).into()) } else { Number::from_f64(value) }
-}
-
-#[inline]
-fn is_exactly_whole(value: f64) -> bool {
-    value.abs() <= LAST_EXACT as f64 && value as i64 as f64 == value
 }
 
 /// Most keys are so short that a call of `memcmp` would cost more than this.

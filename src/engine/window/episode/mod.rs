@@ -19,7 +19,7 @@ use self::{
     turn::Turn,
     watch::Watch,
 };
-use super::interface::{Added, Closing, Content, Event, Reference, Sample, Window};
+use super::interface::{Added, Closing, Event, Reference, Sample, Window};
 use crate::{
     engine::{
         budget::Budget,
@@ -157,7 +157,7 @@ impl Window for Episodes {
         if let Some(clock) = self.scene.timeline.stranded_by(time) {
             self.start_again(clock, time, context);
         }
-        let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
+        let inputs = sample.inputs();
         let news = News { time, kind: Kind::Sample(sample.cue), inputs: inputs.into(), about: sample.about.into() };
         let id = self.find_or_admit(sample.key, &news, context.budget)?;
         let group = &mut self.groups[id];

@@ -219,7 +219,7 @@ impl Window for TimeWindows {
         }
         let id = self.find_or_admit(sample, context)?;
         self.check_room(id, sample, context.budget)?;
-        let inputs = if let Content::Inputs(inputs) = sample.content { inputs } else { &[] };
+        let inputs = sample.inputs();
         if self.groups[id].tracks.is_repeat((inputs, 0), sample.time, context) {
             return Ok(Added::Repeat);
         }
