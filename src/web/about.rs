@@ -41,7 +41,7 @@ impl Number {
 
     fn of_field(self, plan: &Aggregate, field: &Field) -> Self {
         let reduction = match field.statistic.name {
-            name if (name == "count" || field.is_amount()) && plan.adds_up() => Reduction::Sum,
+            _ if field.is_amount() && plan.adds_up() => Reduction::Sum,
             "min" => Reduction::Least,
             "max" => Reduction::Most,
             _ => Reduction::Mean,
@@ -85,7 +85,7 @@ pub fn numbers(plan: Option<&Aggregate>, mut stored: Vec<String>) -> Vec<Number>
     let is_gone =
         |number: &Number| plan.is_some_and(|plan| !plan.writes(number.path.split('.').next().unwrap_or_default()));
     let rank = |path: &str| plan.map_or(u8::from(path == own::SECONDS), |plan| plan.rank_of(path));
-    numbers.sort_by_key(|number| (is_gone(number), rank(&number.path)));
+    numbers.sort_by_cached_key(|number| (is_gone(number), rank(&number.path)));
     numbers
 }
 
